@@ -1,0 +1,1 @@
+"""One function: its signature, schema, arguments, repair, running and result. Knows no provider."""

@@ -1,0 +1,113 @@
+"""From what a model sent to the values of a call: the schema judges, repair mends, and pydantic builds."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, Protocol
+
+import jiter
+from pydantic_core import ValidationError, to_json
+
+from fcall.errors import ArgumentError, DefinitionError
+from fcall.tools.call import as_bytes
+from fcall.tools.failure import raised_in
+from fcall.tools.numbers import SHAPE, may_lose_digits, settle
+from fcall.tools.refusal import MOST_PROBLEMS, problems, refuse, show, show_path, unknown_key
+from fcall.tools.repair import Mender
+from fcall.tools.schema import DECIMAL_PATTERN, Schema, walk
+from fcall.tools.subschema import Document
+from fcall.tools.syntax import MAX_DEPTH, MAX_EFFORT, TOO_DEEP, Reader, TooMuchToMend, check_depth
+
+
+class Parameters(Protocol):
+    """What type hints and `params=` both come down to."""
+
+    schema: Schema
+    reserved: frozenset[str]
+    defaults: dict[str, Any]
+
+    @property
+    def build(self) -> Callable[[bytes], dict[str, Any]] | None: ...
+
+
+class Validator:
+    def __init__(self, tool_names: Collection[str], parameters: Parameters, document: Document) -> None:
+        self._tool_names, self._document = tool_names, document
+        self._accepts, self._build, self._reserved = document.accepts, parameters.build, parameters.reserved
+        self._has_decimals = any(node.get("pattern") == DECIMAL_PATTERN for node in walk(parameters.schema))
+
+    def validate(self, raw: Any) -> tuple[dict[str, Any], bytes, tuple[str, ...]]:
+        """The values that the model gave, their JSON, and the repairs. Raises `ArgumentError`."""
+        text = as_bytes(raw)
+        try:
+            data = jiter.from_json(text, allow_inf_nan=False, catch_duplicate_keys=True, cache_mode="keys")
+        except ValueError:
+            data = None
+        shape = text.translate(SHAPE)
+        if len(text) > 2 * MAX_DEPTH and shape.count(b"[") > MAX_DEPTH:
+            check_depth(data)
+        valid = type(data) is dict and self._accepts(data)
+        repairs: tuple[str, ...] = ()
+        if not valid or self._has_decimals or may_lose_digits(text, shape):
+            data, text, repairs = self._mend(text, data, valid, exact=isinstance(raw, (str, bytes)))
+        if self._reserved and not self._reserved.isdisjoint(data):
+            raise refuse(unknown_key(self._document.at(""), key) for key in data if key in self._reserved)
+        if self._build is None:
+            return data, text, repairs
+        try:
+            return self._build(text), text, repairs
+        except ValidationError as error:
+            raise refuse(_objections(error, data)) from None
+
+    def _mend(self, text: bytes, parsed: Any, valid: bool, exact: bool) -> tuple[Any, bytes, tuple[str, ...]]:
+        root = self._document.at("")
+        reader = Reader(exact=exact, effort=math.inf if valid else MAX_EFFORT)
+        try:
+            data = reader.arguments(text.decode())
+            if type(data) is not dict:
+                raise ArgumentError(f"The arguments must be a JSON object, not {show(data)}.")
+            if not valid:
+                check_depth(data)
+                data = Mender(reader, self._tool_names, self._reserved).arguments(root, data)
+                check_depth(data)
+            if not self._accepts(data):
+                raise refuse(problems(root, data))
+            data = settle(root, data)
+            return data, as_bytes(data) if not valid else to_json(data), tuple(reader.repairs)
+        except TooMuchToMend:
+            if type(parsed) is not dict:
+                raise
+            raise refuse(problems(root, parsed)) from None
+        except RecursionError:
+            raise ArgumentError(TOO_DEEP) from None
+        except UnicodeError:
+            raise ArgumentError("The arguments hold half of a surrogate pair. Send valid Unicode.") from None
+
+
+def compile_schema(tool: str, schema: Schema, *, typed: bool) -> Document:
+    """Raises `DefinitionError` unless `schema` is a valid JSON Schema that needs nothing from outside."""
+    try:
+        return Document(schema, python_patterns=typed)
+    except Exception as error:
+        path = list(getattr(error, "instance_path", ()))
+        where = f", parameter {path[1]!r}" if path[:1] == ["properties"] and path[1:] else ""
+        raise DefinitionError(
+            f"Tool {tool!r}{where}: not a valid JSON Schema: {getattr(error, 'message', error)}."
+        ) from error
+
+
+def _objections(error: ValidationError, data: Any) -> Iterator[str]:
+    """What pydantic refuses although the schema allows it: users' validators, and rules that no keyword states."""
+    for item in error.errors(include_url=False, include_input=False)[: MOST_PROBLEMS * 4]:
+        if item["type"] == "union_tag_invalid":
+            continue
+        message, cause = item["msg"], item.get("ctx", {}).get("error")
+        if isinstance(cause, BaseException) and (trace := cause.__traceback__):
+            message = str(cause) if raised_in(cause, trace.tb_frame.f_globals) else f"refused ({type(cause).__name__})"
+        path, value = [], data
+        for step in item["loc"]:  # pydantic also lists the members of unions here, which mean nothing to a model.
+            if step in (value if type(value) is dict else range(len(value)) if type(value) is list else ()):
+                path.append(step)
+                value = value[step]
+        yield f"{show_path(tuple(path))}: {message}"

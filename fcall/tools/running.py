@@ -1,0 +1,156 @@
+"""The way of one call once its tool is known: validate, inject, run and encode."""
+
+from __future__ import annotations
+
+import copy
+import logging
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, get_args
+
+from fcall.errors import ArgumentError, DefinitionError, ToolError
+from fcall.tools.attempt import Attempt, Raised, to_end
+from fcall.tools.cache import MISS, cache_key
+from fcall.tools.call import PendingCall, ToolCall
+from fcall.tools.encoding import encode, error_result
+from fcall.tools.failure import text_of
+from fcall.tools.result import ErrorCode, ToolOutput, ToolResult
+from fcall.tools.signature import EMPTY, fault
+from fcall.tools.steps import Step, Steps
+from fcall.tools.tool import Tool
+
+log = logging.getLogger("fcall")
+
+FIRST_BACKOFF, LONGEST_BACKOFF = 0.1, 5.0
+
+
+@dataclass(slots=True)
+class Job:
+    """A call whose arguments are valid."""
+
+    tool: Tool
+    call: ToolCall
+    values: dict[str, Any]
+    text: bytes
+    repairs: tuple[str, ...]
+    injected: dict[str, Any] | None
+
+    def pending(self, context: Mapping[str, Any]) -> PendingCall:
+        """The call for others to look at. Changing what they see does not change what runs."""
+        values = self.tool.with_defaults(_copied(self.values))
+        return PendingCall(self.call, self.tool.name, values, context, self.text.decode())
+
+    def arguments(self, values: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        if self.injected:
+            values = values | self.injected
+        signature = self.tool.signature
+        return signature.arrange(values) if signature.positional or signature.variadic else ((), values)
+
+    def repair_notes(self) -> dict[str, Any]:
+        return {"repairs": self.repairs, "mended": self.text.decode()} if self.repairs else {}
+
+
+def validate(tool: Tool, call: ToolCall, context: Mapping[str, Any]) -> Job | ToolResult:
+    """The job to run, or the refusal. Raises `DefinitionError` for a faulty tool or a missing context entry."""
+    validator = tool.validator
+    injected = _inject(tool, call, context) if tool.signature.injected else None
+    try:
+        values, text, repairs = validator.validate(call.raw)
+    except ArgumentError as error:
+        return error_result(call, ErrorCode.INVALID_ARGUMENTS, str(error), exception=error)
+    except (Exception, SystemExit) as error:  # from a user's validator
+        return failure(tool, call, Raised(error))
+    return Job(tool, call, values, text, repairs, injected)
+
+
+def _inject(tool: Tool, call: ToolCall, context: Mapping[str, Any]) -> dict[str, Any]:
+    values = {}
+    for parameter in tool.signature.injected:
+        if _is_call(parameter.annotation):
+            values[parameter.name] = call
+        elif parameter.name in context:
+            values[parameter.name] = context[parameter.name]
+        elif parameter.default is not EMPTY:
+            values[parameter.name] = parameter.default
+        else:
+            raise fault(tool.name, parameter.name, f"it is injected, but context has no {parameter.name!r}")
+    return values
+
+
+def _is_call(annotation: Any) -> bool:
+    generic = isinstance(getattr(annotation, "__origin__", None), type) and not hasattr(annotation, "__metadata__")
+    return annotation is ToolCall or (not generic and any(map(_is_call, get_args(annotation))))
+
+
+def run_plain(job: Job) -> ToolResult:
+    """`run` for a tool that has no options, from sync code: there is nothing to wait for, so it needs no steps."""
+    args, keywords = job.arguments(job.values)
+    return conclude(job, to_end(job.tool.fn, args, keywords, job.tool.max_chars))
+
+
+def run(job: Job) -> Steps[ToolResult]:
+    tool = job.tool
+    key = tool.cache and cache_key(tool.with_defaults(job.values), job.injected or {})
+    if key and tool.cache and (value := tool.cache.get(key)) is not MISS:
+        return conclude(job, value)
+    retries = tool.options.get("retries", 0)
+    for number in range(retries + 1):
+        values = _copied(job.values) if number < retries else job.values
+        outcome = yield Attempt(tool, *job.arguments(values)).step()
+        if number == retries or not _worth_retrying(outcome):
+            break
+        log.info("Tool %r failed and is tried again", tool.name, exc_info=outcome.error)
+        seconds = min(FIRST_BACKOFF * 2 ** min(number, 10), LONGEST_BACKOFF)
+        yield Step(partial(time.sleep, seconds), partial(_sleep, seconds))
+    if key and tool.cache and type(outcome) is not Raised:
+        tool.cache.put(key, outcome)
+    return conclude(job, outcome)
+
+
+def _worth_retrying(outcome: Any) -> bool:
+    return (
+        type(outcome) is Raised
+        and outcome.code is not ErrorCode.TIMEOUT
+        and not isinstance(outcome.error, (ToolError, DefinitionError))
+    )
+
+
+async def _sleep(seconds: float) -> None:
+    import asyncio
+
+    await asyncio.sleep(seconds)
+
+
+def conclude(job: Job, outcome: Any) -> ToolResult:
+    """Encode a function's value or failure."""
+    notes = job.repair_notes() if job.repairs else None
+    if type(outcome) is Raised:
+        return failure(job.tool, job.call, outcome, **notes or {})
+    if isinstance(outcome, ToolOutput):
+        value = outcome.content if outcome.value is None else outcome.value
+        content = encode(outcome.content, job.tool.max_chars)
+        return ToolResult(job.call, content, value, media=outcome.media, final=outcome.final, **notes or {})
+    content = encode(outcome, job.tool.max_chars)
+    return ToolResult(job.call, content, outcome, **notes) if notes else ToolResult(job.call, content, outcome)
+
+
+def failure(tool: Tool, call: ToolCall, raised: Raised, **notes: Any) -> ToolResult:
+    error, expose = raised.error, tool.options.get("expose", ())
+    expected = isinstance(error, ToolError) or (raised.for_caller and raised.code is ErrorCode.FAILED)
+    log.log(logging.INFO if expected else logging.WARNING, "Tool %r failed", tool.name, exc_info=error)
+    if expected or raised.for_caller:
+        text = text_of(error)
+    elif isinstance(error, expose if isinstance(expose, type) else tuple(expose)):
+        text = f"{type(error).__name__}: {text_of(error)}"
+    else:
+        text = f"The tool raised {type(error).__name__}."
+    return error_result(call, raised.code, text, tool.max_chars, exception=error, **notes)
+
+
+def _copied(values: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return copy.deepcopy(values)
+    except Exception:
+        return dict(values)

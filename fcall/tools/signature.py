@@ -1,0 +1,174 @@
+"""Read a callable's parameters: which the model sets, which the app injects, and how to pass them."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import sys
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from functools import partial
+from types import MethodType, SimpleNamespace, UnionType
+from typing import Annotated, Any, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
+
+from fcall.errors import DefinitionError
+from fcall.tools.call import ToolCall
+from fcall.tools.callables import innermost, layers
+
+T = TypeVar("T")
+EMPTY = inspect.Parameter.empty
+
+
+class _FromContext:
+    pass
+
+
+Injected: TypeAlias = Annotated[T, _FromContext]
+"""`Injected[T]` is a parameter of type `T` that comes from the app's `context`, never from the model."""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    annotation: Any
+    default: Any
+
+
+@dataclass(frozen=True)
+class Signature:
+    named: list[Parameter]
+    """What the model may set by name."""
+    injected: list[Parameter]
+    variadic: Parameter | None
+    """`*values`, which the model sends as an array. A bare `*args` is only plumbing, and is left out."""
+    keywords: Parameter | None
+    """`**kwargs`."""
+    positional: list[Parameter]
+    """What cannot be passed by keyword."""
+    reserved: frozenset[str]
+    """Names that are injected or already bound, and so not the model's to send."""
+    returns: Any
+    local_names: Mapping[str, Any]
+
+    def arrange(self, values: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+        """Values by name, as the positional and keyword arguments of a call."""
+        keywords = dict(values)
+        by_position = [keywords.pop(parameter.name, parameter.default) for parameter in self.positional]
+        if self.variadic:
+            by_position += keywords.pop(self.variadic.name, ())
+        return by_position, keywords
+
+
+def read_signature(
+    fn: Callable[..., Any], tool: str, inject: Collection[str], local_names: Mapping[str, Any], *, typed: bool
+) -> Signature:
+    """Raises `DefinitionError`. Unless `typed`, annotations only tell what is injected, and need not resolve."""
+    function = innermost(fn)
+    names, bound = dict(local_names), set[str]()
+    for layer in layers(fn):
+        if isinstance(layer, partial):
+            bound.update(layer.keywords)
+        elif isinstance(layer, MethodType):
+            owner = layer.__self__ if isinstance(layer.__self__, type) else type(layer.__self__)
+            names = {n: v for cls in owner.__mro__ for n, v in vars(cls).items() if isinstance(v, type)} | names
+    names |= {variable.__name__: variable for variable in getattr(function, "__type_params__", ())}
+    resolve = partial(_resolve, global_names=getattr(function, "__globals__", {}), local_names=names)
+
+    signature = _inspect(fn, tool, typed)
+    named: list[Parameter] = []
+    injected, leading, only_by_position = [], [], []
+    variadic = keywords = None
+    for given in signature.parameters.values():
+        if given.name in bound:
+            continue
+        try:
+            annotation = resolve(given.annotation)
+        except Exception as error:
+            if typed and given.name not in inject:
+                raise fault(tool, given.name, f"its annotation cannot be resolved ({error})") from error
+            annotation = Any
+        parameter = Parameter(given.name, annotation, given.default)
+        if given.kind is given.VAR_KEYWORD:
+            keywords = parameter
+        elif given.kind is given.VAR_POSITIONAL:
+            variadic = None if given.name.strip("_") in ("", "args") and annotation is Any else parameter
+        elif given.name in inject or _is_injected(annotation):
+            injected.append(parameter)
+        elif _mentions_injected(annotation):
+            raise fault(tool, given.name, "Injected must be the whole annotation, or stand in an Optional")
+        elif given.name == "self" and given.annotation is EMPTY and _in_class(function) and not named:
+            raise fault(tool, "self", "a method needs its object; register `obj.method`, or include `obj`")
+        else:
+            named.append(parameter)
+        if given.kind <= given.POSITIONAL_OR_KEYWORD:
+            leading.append(parameter)
+        if given.kind is given.POSITIONAL_ONLY:
+            only_by_position.append(parameter)
+
+    for name in sorted({*inject} - {parameter.name for parameter in injected}):
+        if keywords is None or name in bound:
+            raise fault(tool, name, "it is named in inject=, but the function has no such parameter")
+        injected.append(Parameter(name, Any, EMPTY))
+    if keywords and (code := getattr(function, "__code__", None)):
+        bound.update(set(code.co_varnames[code.co_posonlyargcount : code.co_argcount]) - signature.parameters.keys())
+    try:
+        returns = resolve(signature.return_annotation)
+    except Exception:
+        returns = Any
+    reserved = frozenset(bound.union(parameter.name for parameter in injected))
+    return Signature(
+        named, injected, variadic, keywords, leading if variadic else only_by_position, reserved, returns, names
+    )
+
+
+def fault(tool: str, parameter: str, reason: str) -> DefinitionError:
+    return DefinitionError(f"Tool {tool!r}, parameter {parameter!r}: {reason}.")
+
+
+def _inspect(fn: Callable[..., Any], tool: str, typed: bool) -> inspect.Signature:
+    try:
+        if sys.version_info >= (3, 14):
+            from annotationlib import Format
+
+            return inspect.signature(fn, annotation_format=Format.FORWARDREF)
+        return inspect.signature(fn)
+    except (TypeError, ValueError) as error:
+        if typed:
+            raise DefinitionError(
+                f"Tool {tool!r} has no signature to read. Wrap it in a function of your own, or give params=."
+            ) from error
+        return inspect.signature(lambda **keywords: None)
+
+
+def _resolve(annotation: Any, global_names: dict[str, Any], local_names: dict[str, Any]) -> Any:
+    if annotation is EMPTY:
+        return Any
+    if type(annotation) is type:
+        return annotation
+    holder = SimpleNamespace(__annotations__={"it": annotation})
+    try:
+        return get_type_hints(holder, global_names, local_names, include_extras=True)["it"]
+    except Exception:
+        # The type of an injected value is often imported for type checkers alone.
+        written = annotation if isinstance(annotation, str) else repr(annotation)
+        if not _mentions_injected(annotation) and not re.search(r"\bInjected\[", written):
+            raise
+        return Annotated[ToolCall if re.search(r"\bToolCall\b", written) else Any, _FromContext]
+
+
+def _is_injected(annotation: Any) -> bool:
+    origin = get_origin(annotation)
+    if origin is Annotated:
+        return any(item is _FromContext for item in annotation.__metadata__) or _is_injected(annotation.__origin__)
+    if origin is Union or origin is UnionType:
+        return any(map(_is_injected, get_args(annotation)))
+    return type(origin or annotation).__name__ == "TypeAliasType" and _is_injected(annotation.__value__)
+
+
+def _mentions_injected(annotation: Any) -> bool:
+    return annotation is _FromContext or any(map(_mentions_injected, get_args(annotation)))
+
+
+def _in_class(function: Any) -> bool:
+    scope = getattr(function, "__qualname__", "").rpartition(".")[0]
+    return bool(scope) and not scope.endswith("<locals>")
