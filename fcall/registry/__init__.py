@@ -1,0 +1,1 @@
+"""Many tools: their names, their export, and batches of calls."""

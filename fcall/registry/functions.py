@@ -1,0 +1,226 @@
+"""The registry that an app embeds in its own loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+from pydantic_core import from_json
+
+from fcall.errors import DefinitionError
+from fcall.events import CURRENT, Audience, Listener
+from fcall.formats import FormatName, ToolList, read_reply
+from fcall.formats.history import assistant_message, result_messages
+from fcall.formats.reply import LLMResponse, Stop, Usage, accept
+from fcall.registry.approval import Approve
+from fcall.registry.batch import Batch
+from fcall.registry.catalog import Catalog, Entry
+from fcall.registry.members import members
+from fcall.tools.call import RawArguments, ToolCall
+from fcall.tools.middleware import Middleware
+from fcall.tools.options import RunningOptions, SharedOptions, checked
+from fcall.tools.result import ToolResult
+from fcall.tools.running import Job, run_plain, validate
+from fcall.tools.steps import Steps, adrive, drive
+from fcall.tools.tool import Tool, as_tool
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+F = TypeVar("F", bound="Callable[..., Any] | Tool")
+Context = Mapping[str, Any] | None
+NO_CONTEXT: Mapping[str, Any] = MappingProxyType({})
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One reply and what came of it. `messages` has the model's own message, fit to send back, then the results."""
+
+    text: str
+    results: list[ToolResult]
+    usage: Usage
+    messages: list[Any]
+    stop: Stop = "end"
+    """If this is "pause", send the messages back even though there is no result."""
+
+
+class FunctionRegistry:
+    """Tools that can be added and removed at run time, exported for any provider, and called.
+
+    `options` are defaults for every tool. Listeners get each call's events, and middleware wraps each approved call,
+    the first one outermost.
+    """
+
+    def __init__(
+        self,
+        tools: Iterable[Callable[..., Any] | Tool] = (),
+        *,
+        listeners: Iterable[Listener] = (),
+        middleware: Iterable[Middleware] = (),
+        **options: Unpack[SharedOptions],
+    ) -> None:
+        if not isinstance(tools, Iterable):
+            raise DefinitionError(f"Tools go in a list, and {tools!r} is none.")
+        self._defaults = checked(options, "FunctionRegistry", SharedOptions.__optional_keys__)
+        self.listeners = tuple(listeners)
+        self._middleware = tuple(middleware)
+        self.catalog = Catalog()
+        self._add(tools)
+
+    @overload
+    def register(
+        self,
+        fn: F,
+        name: str | None = None,
+        description: str | None = None,
+        params: Mapping[str, Any] | None = None,
+        replace: bool = False,
+        **options: Unpack[RunningOptions],
+    ) -> F: ...
+    @overload
+    def register(
+        self,
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        params: Mapping[str, Any] | None = None,
+        replace: bool = False,
+        **options: Unpack[RunningOptions],
+    ) -> Callable[[F], F]: ...
+    def register(
+        self,
+        fn: Any = None,
+        name: str | None = None,
+        description: str | None = None,
+        params: Mapping[str, Any] | None = None,
+        replace: bool = False,
+        **options: Unpack[RunningOptions],
+    ) -> Any:
+        """Add a callable or a `Tool`, and return it, so this decorates too. Options given here win over the mark."""
+        if fn is None:
+            return lambda fn: self.register(fn, name, description, params, replace, **options)
+        changed = options or (name, description, params) != (None, None, None)
+        tool = Tool(fn, name=name, description=description, params=params, **options) if changed else as_tool(fn)
+        self.catalog.add([(self._with_defaults(tool), self._middleware)], replace)
+        return fn
+
+    def unregister(self, name: str) -> None:
+        """Remove a tool, from this registry and from the subsets made of it."""
+        self.catalog.remove(name)
+
+    def include(self, source: object, prefix: str = "") -> None:
+        """Add the `@tool` members of an object or module, or another registry's tools with options and middleware."""
+        self._add(source if isinstance(source, FunctionRegistry) else members(source), prefix)
+
+    def subset(self, names: Iterable[str]) -> FunctionRegistry:
+        """A registry of just these tools. One that is removed or replaced here is removed or replaced there too."""
+        if isinstance(names, (set, frozenset)):
+            names = sorted(names)  # A set's order changes from run to run, which would defeat prompt caches.
+        return self._of(map(self.catalog.require, [names] if isinstance(names, str) else names))
+
+    def offering(self, tools: Iterable[Tool]) -> FunctionRegistry:
+        """Like `subset`, by `Tool`. A tool that is not registered here is taken as it is, behind this middleware."""
+        if tools is self.catalog.tools():
+            return self
+        entries = []
+        for tool in tools:
+            entry = self.catalog.exact(tool.name)
+            middleware = entry.middleware if entry else self._middleware
+            entries.append(entry if entry and entry.tool is tool else Entry(tool, middleware, owner=None))
+        return self._of(entries)
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and self.catalog.exact(name) is not None
+
+    def __getitem__(self, name: str) -> Tool:
+        return self.catalog.require(name).tool
+
+    def __iter__(self) -> Iterator[Tool]:
+        return iter(self.catalog.tools())
+
+    def __len__(self) -> int:
+        return len(self.catalog)
+
+    def __repr__(self) -> str:
+        return f"<FunctionRegistry of {len(self)} tools>"
+
+    @property
+    def tools(self) -> ToolList:
+        """A tuple of the tools. It is the same object until the registry changes."""
+        return self.catalog.tools()
+
+    def schemas(self, format: FormatName = "openai", strict: bool = False) -> list[Any]:
+        """The value of the provider's `tools` field. It is a new copy each time."""
+        exported: list[Any] = from_json(self.catalog.tools().export(format, strict))
+        return exported
+
+    def call(
+        self, name: str, arguments: RawArguments = None, context: Context = None, approve: Approve = None
+    ) -> ToolResult:
+        """Run one call. A model's mistake or a tool's failure is a result, not an exception."""
+        call, entry = ToolCall("", name, arguments), self.catalog.exact(name)
+        if entry is None or self.listeners or entry.middleware or not (tool := entry.tool).is_plain:
+            return drive(self._run(Batch([call]), context, approve))[0]
+        # With nothing to approve, wrap or tell, only these two steps of a batch are left.
+        job = validate(tool, call, context or NO_CONTEXT)
+        return run_plain(job) if type(job) is Job else job  # type: ignore[return-value]
+
+    async def acall(
+        self, name: str, arguments: RawArguments = None, context: Context = None, approve: Approve = None
+    ) -> ToolResult:
+        """`call` for async code."""
+        return (await adrive(self._run(Batch([ToolCall("", name, arguments)]), context, approve)))[0]
+
+    def respond(self, reply: Any, context: Context = None, approve: Approve = None) -> Turn:
+        """Run the calls in a provider's reply, or in the list of its stream's chunks.
+
+        Raises `ModelError` for a reply that cannot be used and `ApprovalRequired` for a missing answer; nothing has run
+        then.
+        """
+        return drive(self._respond(reply, context, approve))
+
+    async def arespond(self, reply: Any, context: Context = None, approve: Approve = None) -> Turn:
+        """`respond` for async code."""
+        return await adrive(self._respond(reply, context, approve))
+
+    def _respond(self, sent: Any, context: Context, approve: Approve) -> Steps[Turn]:
+        format, reply = read_reply(sent)
+        reply = accept(reply, _digest(reply), set())
+        results = yield from self._run(Batch(reply.tool_calls, cut_off=reply.stop == "length"), context, approve)
+        messages = format.write([assistant_message(reply), *result_messages(results)])
+        return Turn(reply.content or "", results, reply.usage or Usage(), messages, reply.stop)
+
+    def _run(self, batch: Batch, context: Context, approve: Approve) -> Steps[list[ToolResult]]:
+        audience = Audience(self.listeners)
+        if self.listeners and (outer := CURRENT.get()) is not None:
+            audience = replace(audience, run_id=outer.run_id, parent_run_id=outer.parent_run_id)
+        return batch.run(self.catalog, context or NO_CONTEXT, approve, audience)
+
+    def _add(self, source: Iterable[Callable[..., Any] | Tool], prefix: str = "") -> None:
+        additions = []
+        for tool in map(as_tool, source):
+            entry = source.catalog.exact(tool.name) if isinstance(source, FunctionRegistry) else None
+            own = [layer for layer in entry.middleware if layer not in self._middleware] if entry else []
+            named = Tool(tool, name=prefix + tool.name) if prefix else tool
+            additions.append((self._with_defaults(named), (*self._middleware, *own)))
+        self.catalog.add(additions)
+
+    def _with_defaults(self, tool: Tool) -> Tool:
+        missing = {key: value for key, value in self._defaults.items() if key not in tool.options}
+        return Tool(tool, **missing) if missing else tool
+
+    def _of(self, entries: Iterable[Entry]) -> FunctionRegistry:
+        part = object.__new__(type(self))
+        part.__dict__.update(self.__dict__, catalog=Catalog(self.catalog, entries))
+        return part
+
+
+def _digest(reply: LLMResponse) -> str:
+    if not reply.tool_calls:
+        return ""
+    import hashlib
+
+    calls = [(call.id, call.name, call.as_sent()) for call in reply.tool_calls]
+    return hashlib.sha256(ascii([reply.id, reply.content or "", reply.usage, calls]).encode()).hexdigest()[:32]
