@@ -18,7 +18,7 @@ from fcall.errors import (
 from fcall.formats.reply import LLMResponse, Usage
 from fcall.models.protocol import Request
 from fcall.registry.functions import FunctionRegistry, Turn
-from fcall.tools.call import PendingCall, ToolCall
+from fcall.tools.call import Caller, PendingCall, ToolCall
 from fcall.tools.mark import tool
 from fcall.tools.result import ErrorCode, Media, ToolOutput, ToolResult
 from fcall.tools.signature import Injected
@@ -27,6 +27,7 @@ from fcall.tools.tool import Tool
 __all__ = [
     "ApprovalRequired",
     "ArgumentError",
+    "Caller",
     "Chat",
     "DefinitionError",
     "ErrorCode",

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -33,12 +34,23 @@ class SavedRunError(FcallError, ValueError):
     """A saved run is damaged, or was written by a newer release."""
 
 
+@dataclass(frozen=True)
+class Fault:
+    path: tuple[str | int, ...]
+    """Where in the arguments. It can hold keys that the model made up."""
+    kind: Literal["missing", "unknown", "invalid", "syntax"]
+    text: str
+
+
 class ToolError(FcallError):
     """Raise this in a tool to tell the model what went wrong. The call is not retried."""
 
 
 class ArgumentError(ToolError, ValueError):
     """Arguments were refused. The text tells the model how to succeed."""
+
+    faults: tuple[Fault, ...] = (Fault((), "syntax", ""),)
+    """The first few things that were wrong."""
 
 
 class RunStopped(FcallError):

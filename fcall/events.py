@@ -6,7 +6,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from fcall.formats.reply import LLMResponse
@@ -26,6 +26,8 @@ class Event:
     run_id: str | None
     """None for a call that no agent made."""
     parent_run_id: str | None = None
+    parent_call_key: str | None = None
+    """The `.key` of the tool call inside which this happened."""
     time: float = field(default_factory=time.time)
     """Seconds since the epoch."""
 
@@ -78,7 +80,10 @@ class ToolFinished(Event):
 
 
 Listener = Callable[[Event], object]
-"""A sync or async function of an event. Its exceptions are logged, not raised."""
+"""A sync or async function of an event. Its exceptions are logged, not raised.
+
+One with a true attribute `nested` also hears of the runs and calls that the tools start.
+"""
 
 
 @dataclass(frozen=True)
@@ -88,9 +93,23 @@ class Audience:
     listeners: Sequence[Listener] = ()
     run_id: str | None = None
     parent_run_id: str | None = None
+    parent_call: ToolCall | None = None
     streaming: bool = False
     run: Any = None
     """The agent's live run, which the tools that it calls can look up."""
+
+    @classmethod
+    def here(cls, listeners: Sequence[Listener], run: Any = None, streaming: bool = False) -> Audience:
+        """The audience of a new `run`, or of calls that are made directly, wherever those may be nested."""
+        outer, call = CURRENT.get() or (_NOBODY, None)
+        if outer.listeners:
+            listeners = _joined(listeners, [one for one in outer.listeners if getattr(one, "nested", False)])
+        if run is None:
+            return cls(listeners, outer.run_id, outer.parent_run_id, call, run=outer.run)
+        return cls(listeners, run.id, outer.run_id, call, streaming, run)
+
+    def with_listeners(self, more: Sequence[Listener]) -> Audience:
+        return replace(self, listeners=_joined(self.listeners, more)) if more else self
 
     def __bool__(self) -> bool:
         return self.streaming or bool(self.listeners)
@@ -98,7 +117,8 @@ class Audience:
     def tell(self, kind: type[Event], **fields: Any) -> Steps[None]:
         if not self:
             return
-        event = kind(run_id=self.run_id, parent_run_id=self.parent_run_id, **fields)
+        call_key = self.parent_call.key if self.parent_call else None
+        event = kind(run_id=self.run_id, parent_run_id=self.parent_run_id, parent_call_key=call_key, **fields)
         for listener in self.listeners:
             try:
                 if (answer := listener(event)) is not None:
@@ -108,13 +128,18 @@ class Audience:
         if self.streaming:
             yield event
 
-    def around(self, steps: Steps[Any]) -> Steps[Any]:
-        """Run steps that yield no event, with this as the current audience."""
-        token = CURRENT.set(self)
+    def around(self, steps: Steps[Any], call: ToolCall | None = None) -> Steps[Any]:
+        """Run steps that yield no event, so that what they start knows where it is nested."""
+        token = CURRENT.set((self, call))
         try:
             return (yield from steps)
         finally:
             CURRENT.reset(token)
 
 
-CURRENT: ContextVar[Audience | None] = ContextVar("fcall_audience", default=None)
+def _joined(first: Sequence[Listener], second: Sequence[Listener]) -> list[Listener]:
+    return [*first, *(listener for listener in second if listener not in first)]
+
+
+_NOBODY = Audience()
+CURRENT: ContextVar[tuple[Audience, ToolCall | None] | None] = ContextVar("fcall_audience", default=None)

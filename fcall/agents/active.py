@@ -27,8 +27,8 @@ def new_run(messages: list[Message], tools: tuple[str, ...] | None) -> RunResult
 
 def current_run() -> ActiveRun | None:
     """The run that is calling this tool or `prepare` step, if an agent is."""
-    audience = CURRENT.get()
-    return None if audience is None else audience.run
+    place = CURRENT.get()
+    return None if place is None else place[0].run
 
 
 class ActiveRun:
@@ -46,7 +46,7 @@ class ActiveRun:
         self.messages, self.results, self.state = list(start.messages), list(start.results), copy.deepcopy(start.state)
         self.context, self.approve = context, approve
         self.parent = current_run()
-        self.audience = Audience(listeners, self.id, self.parent.id if self.parent else None, streaming, self)
+        self.audience = Audience.here(listeners, self, streaming)
         self.batch = self._batch()
         self._call_ids = {call["id"] for message in self.messages for call in message.get("tool_calls") or ()}
 

@@ -6,7 +6,7 @@ It is a generator of steps (see `fcall.tools.steps`): read `yield from` as "wait
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from fcall.agents.active import ActiveRun
@@ -17,7 +17,8 @@ from fcall.events import ModelAsked, ModelReplied, RunEnded, RunStarted
 from fcall.formats.history import user_message
 from fcall.formats.reply import Usage
 from fcall.models.protocol import Model, ask
-from fcall.registry.functions import FunctionRegistry, Turn
+from fcall.registry.functions import Turn
+from fcall.tools.call import Caller
 from fcall.tools.steps import Steps
 
 
@@ -80,8 +81,8 @@ class Loop:
                     self._check_depth(run, rounds - all(call.name == self.answer_tool for call in reply.tool_calls))
 
             start = len(run.messages) - 1
-            audience = replace(run.audience, listeners=_both(run, registry)) if registry.listeners else run.audience
-            yield from run.batch.run(registry.catalog, run.context, run.approve, audience)
+            caller = Caller(registry, run.context, run.approve)
+            yield from run.batch.run(caller, run.audience.with_listeners(registry.listeners))
             results = run.answer_calls()
 
             turn = Turn(reply.content or "", results, reply.usage or Usage(), run.messages[start:], reply.stop)
@@ -98,7 +99,3 @@ class Loop:
         if rounds > self.max_depth:
             run.answer_calls(f"the limit of {self.max_depth} rounds of calls was reached")
             raise MaxDepthExceeded(f"The model needs more than max_depth={self.max_depth} rounds of calls.")
-
-
-def _both(run: ActiveRun, registry: FunctionRegistry) -> list[Any]:
-    return [*run.audience.listeners, *(one for one in registry.listeners if one not in run.audience.listeners)]

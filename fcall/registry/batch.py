@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
 from fcall.events import Audience, ToolFinished, ToolStarted
 from fcall.formats.history import not_run
-from fcall.registry.approval import Approve, denials
+from fcall.registry.approval import denials
 from fcall.registry.catalog import Catalog, Entry
-from fcall.tools.call import ToolCall
+from fcall.tools.call import Caller, ToolCall
 from fcall.tools.encoding import error_result
 from fcall.tools.middleware import run_through
 from fcall.tools.refusal import nearest, shorten
@@ -60,16 +60,14 @@ class Batch:
             slot.result or (_interrupted(slot) if slot.running else not_run(slot.call, why)) for slot in self._slots
         ]
 
-    def run(
-        self, catalog: Catalog, context: Mapping[str, Any], approve: Approve, audience: Audience
-    ) -> Steps[list[ToolResult]]:
+    def run(self, caller: Caller, audience: Audience) -> Steps[list[ToolResult]]:
         """Raises `DefinitionError` or `ApprovalRequired` before any call has run, or not at all."""
-        self._catalog, self._context, self._audience = catalog, context, audience
+        self._catalog, self._caller, self._audience = caller.registry.catalog, caller, audience
         for slot in self._slots:
             if slot.result is None:
                 self._admit(slot)
         if guarded := [slot.job for slot in self._slots if slot.job and slot.job.tool.options.get("approval")]:
-            refused = yield from denials(guarded, context, approve)
+            refused = yield from denials(guarded, caller.context, caller.approve)
             for slot in self._slots:
                 slot.result = slot.result or refused.get(id(slot.job))
         for parallel, neighbours in groupby(self._slots, _is_parallel):
@@ -88,7 +86,7 @@ class Batch:
         slot.entry = self._catalog.resolve(slot.call.name)
         if slot.entry is None:
             slot.result = unknown_tool(self._catalog, slot.call)
-        elif isinstance(outcome := validate(slot.entry.tool, slot.call, self._context), Job):
+        elif isinstance(outcome := validate(slot.entry.tool, slot.call, lambda: self._caller), Job):
             slot.job = outcome
         else:
             slot.result = outcome
@@ -104,9 +102,11 @@ class Batch:
     def _perform(self, slot: _Slot) -> Steps[None]:
         assert slot.entry
         assert slot.job
-        steps = run_through(slot.entry.middleware, slot.job, self._context)
+        steps = run_through(slot.entry.middleware, slot.job, self._caller.context)
         slot.running = True
-        slot.result = yield from self._audience.around(steps) if self._audience.run else steps
+        slot.result = (
+            yield from self._audience.around(steps, slot.call) if self._audience or self._audience.run else steps
+        )
 
     def _end(self, slot: _Slot) -> Steps[None]:
         if self._audience:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import logging
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from fcall.errors import DefinitionError, UnknownToolError
 from fcall.formats import ToolList
@@ -29,12 +31,13 @@ class _Family:
 
     lock: threading.RLock
     changes: int = 0
+    watchers: tuple[Callable[[], object], ...] = ()
 
 
 class Catalog:
     def __init__(self, whole: Catalog | None = None, entries: Iterable[Entry] = ()) -> None:
         self._family: _Family = whole._family if whole is not None else _Family(threading.RLock())
-        self._borrows = whole is not None
+        self._whole = whole
         self._identity = object()
         self._by_name: dict[str, Entry] = {}
         self._by_wire_name: dict[str, Entry] = {}
@@ -45,7 +48,7 @@ class Catalog:
                 self._index(entry)
 
     def __len__(self) -> int:
-        return len(self.tools() if self._borrows else self._by_name)
+        return len(self.tools() if self._whole is not None else self._by_name)
 
     def tools(self) -> ToolList:
         """In the order added. It is the same object until something changes."""
@@ -66,6 +69,14 @@ class Catalog:
             return entry
         alike = [entry for entry in self._by_any_case.get(str(name).strip().casefold(), ()) if not entry.removed]
         return alike[0] if len(alike) == 1 else None
+
+    def hides(self, name: str) -> bool:
+        """Whether the catalog of which this is a subset has the tool, and this does not."""
+        whole = self._whole
+        if whole is None or self.exact(name):
+            return False
+        entry = whole.resolve(name)
+        return self.exact(entry.tool.name) is None if entry else whole.hides(name)
 
     def require(self, name: str) -> Entry:
         if entry := self.exact(name):
@@ -91,6 +102,7 @@ class Catalog:
                     if old:
                         self._forget_case(old)
             self._family.changes += 1
+        self._tell_watchers()
 
     def remove(self, name: str) -> None:
         with self._family.lock:
@@ -100,6 +112,25 @@ class Catalog:
             self._by_wire_name.pop(entry.tool.wire_name, None)
             self._forget_case(entry)
             self._family.changes += 1
+        self._tell_watchers()
+
+    def watch(self, callback: Callable[[], object]) -> Callable[[], None]:
+        family, own = self._family, partial(callback)
+
+        def stop() -> None:
+            with family.lock:
+                family.watchers = tuple(watcher for watcher in family.watchers if watcher is not own)
+
+        with family.lock:
+            family.watchers += (own,)
+        return stop
+
+    def _tell_watchers(self) -> None:
+        for watcher in self._family.watchers:
+            try:
+                watcher()
+            except Exception:
+                logging.getLogger("fcall").exception("A watcher of the registry failed")
 
     def _index(self, entry: Entry) -> None:
         self._by_name[entry.tool.name] = entry

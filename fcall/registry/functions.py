@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
@@ -18,9 +18,9 @@ from fcall.registry.approval import Approve
 from fcall.registry.batch import Batch
 from fcall.registry.catalog import Catalog, Entry
 from fcall.registry.members import members
-from fcall.tools.call import RawArguments, ToolCall
+from fcall.tools.call import Caller, RawArguments, ToolCall
 from fcall.tools.middleware import Middleware
-from fcall.tools.options import RunningOptions, SharedOptions, checked
+from fcall.tools.options import RunningOptions, SharedOptions, ToolOptions, checked
 from fcall.tools.result import ToolResult
 from fcall.tools.running import Job, run_plain, validate
 from fcall.tools.steps import Steps, adrive, drive
@@ -29,7 +29,7 @@ from fcall.tools.tool import Tool, as_tool
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-F = TypeVar("F", bound="Callable[..., Any] | Tool")
+F = TypeVar("F", bound="Callable[..., Any] | Tool | str")
 Context = Mapping[str, Any] | None
 NO_CONTEXT: Mapping[str, Any] = MappingProxyType({})
 
@@ -98,12 +98,22 @@ class FunctionRegistry:
         replace: bool = False,
         **options: Unpack[RunningOptions],
     ) -> Any:
-        """Add a callable or a `Tool`, and return it, so this decorates too. Options given here win over the mark."""
+        """Add a callable or a `Tool`, and return it, so this decorates too. Options given here win over the mark.
+
+        `"package.module:function"` with a stored schema in `params` is imported at its first call.
+        """
         if fn is None:
             return lambda fn: self.register(fn, name, description, params, replace, **options)
-        changed = options or (name, description, params) != (None, None, None)
-        tool = Tool(fn, name=name, description=description, params=params, **options) if changed else as_tool(fn)
-        self.catalog.add([(self._with_defaults(tool), self._middleware)], replace)
+        given: ToolOptions = {"name": name, "description": description, "params": params, **options}
+        if isinstance(fn, str):
+            from fcall.tools.lazy import LazyTool
+
+            tool: Tool = LazyTool(fn, **given)
+        elif not isinstance(fn, Tool):
+            tool = Tool(fn, **given)
+        else:
+            tool = fn.with_options(**given) if options or (name, description, params) != (None,) * 3 else fn
+        self.catalog.add([(tool.with_defaults_of(self._defaults), self._middleware)], replace)
         return fn
 
     def unregister(self, name: str) -> None:
@@ -130,6 +140,10 @@ class FunctionRegistry:
             middleware = entry.middleware if entry else self._middleware
             entries.append(entry if entry and entry.tool is tool else Entry(tool, middleware, owner=None))
         return self._of(entries)
+
+    def watch(self, callback: Callable[[], object]) -> Callable[[], None]:
+        """Call `callback` after each change, on the thread that made it. Returns a function that stops this."""
+        return self.catalog.watch(callback)
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and self.catalog.exact(name) is not None
@@ -161,10 +175,10 @@ class FunctionRegistry:
     ) -> ToolResult:
         """Run one call. A model's mistake or a tool's failure is a result, not an exception."""
         call, entry = ToolCall("", name, arguments), self.catalog.exact(name)
-        if entry is None or self.listeners or entry.middleware or not (tool := entry.tool).is_plain:
+        if entry is None or self.listeners or entry.middleware or CURRENT.get() or not (tool := entry.tool).is_plain:
             return drive(self._run(Batch([call]), context, approve))[0]
         # With nothing to approve, wrap or tell, only these two steps of a batch are left.
-        job = validate(tool, call, context or NO_CONTEXT)
+        job = validate(tool, call, lambda: Caller(self, context or NO_CONTEXT, approve))
         return run_plain(job) if type(job) is Job else job  # type: ignore[return-value]
 
     async def acall(
@@ -193,23 +207,16 @@ class FunctionRegistry:
         return Turn(reply.content or "", results, reply.usage or Usage(), messages, reply.stop)
 
     def _run(self, batch: Batch, context: Context, approve: Approve) -> Steps[list[ToolResult]]:
-        audience = Audience(self.listeners)
-        if self.listeners and (outer := CURRENT.get()) is not None:
-            audience = replace(audience, run_id=outer.run_id, parent_run_id=outer.parent_run_id)
-        return batch.run(self.catalog, context or NO_CONTEXT, approve, audience)
+        return batch.run(Caller(self, context or NO_CONTEXT, approve), Audience.here(self.listeners))
 
     def _add(self, source: Iterable[Callable[..., Any] | Tool], prefix: str = "") -> None:
         additions = []
         for tool in map(as_tool, source):
             entry = source.catalog.exact(tool.name) if isinstance(source, FunctionRegistry) else None
             own = [layer for layer in entry.middleware if layer not in self._middleware] if entry else []
-            named = Tool(tool, name=prefix + tool.name) if prefix else tool
-            additions.append((self._with_defaults(named), (*self._middleware, *own)))
+            named = tool.with_options(name=prefix + tool.name) if prefix else tool
+            additions.append((named.with_defaults_of(self._defaults), (*self._middleware, *own)))
         self.catalog.add(additions)
-
-    def _with_defaults(self, tool: Tool) -> Tool:
-        missing = {key: value for key, value in self._defaults.items() if key not in tool.options}
-        return Tool(tool, **missing) if missing else tool
 
     def _of(self, entries: Iterable[Entry]) -> FunctionRegistry:
         part = object.__new__(type(self))

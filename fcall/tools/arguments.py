@@ -9,11 +9,11 @@ from typing import Any, Protocol
 import jiter
 from pydantic_core import ValidationError, to_json
 
-from fcall.errors import ArgumentError, DefinitionError
+from fcall.errors import ArgumentError, DefinitionError, Fault
 from fcall.tools.call import as_bytes
 from fcall.tools.failure import raised_in
 from fcall.tools.numbers import SHAPE, may_lose_digits, settle
-from fcall.tools.refusal import MOST_PROBLEMS, problems, refuse, show, show_path, unknown_key
+from fcall.tools.refusal import MOST_PROBLEMS, problems, refuse, show, unknown_key
 from fcall.tools.repair import Mender
 from fcall.tools.schema import DECIMAL_PATTERN, Schema, walk
 from fcall.tools.subschema import Document
@@ -97,7 +97,7 @@ def compile_schema(tool: str, schema: Schema, *, typed: bool) -> Document:
         ) from error
 
 
-def _objections(error: ValidationError, data: Any) -> Iterator[str]:
+def _objections(error: ValidationError, data: Any) -> Iterator[Fault]:
     """What pydantic refuses although the schema allows it: users' validators, and rules that no keyword states."""
     for item in error.errors(include_url=False, include_input=False)[: MOST_PROBLEMS * 4]:
         if item["type"] == "union_tag_invalid":
@@ -110,4 +110,4 @@ def _objections(error: ValidationError, data: Any) -> Iterator[str]:
             if step in (value if type(value) is dict else range(len(value)) if type(value) is list else ()):
                 path.append(step)
                 value = value[step]
-        yield f"{show_path(tuple(path))}: {message}"
+        yield Fault(tuple(path), "invalid", message)

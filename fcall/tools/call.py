@@ -6,13 +6,17 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jiter
 from pydantic_core import to_json
 
 from fcall.errors import ArgumentError
 from fcall.tools.syntax import MAX_BYTES, Reader, check_depth
+
+if TYPE_CHECKING:
+    from fcall.registry.approval import Approve
+    from fcall.registry.functions import FunctionRegistry
 
 RawArguments = str | Mapping[str, Any] | None
 
@@ -114,3 +118,17 @@ class PendingCall:
         """The same call with JSON in place of Python values, as a saved run has it."""
         call = ToolCall(self.call.id, self.call.name, self.call.as_sent(), origin=self.call.origin)
         return replace(self, call=call, arguments=json.loads(self.text), context={})
+
+
+@dataclass(frozen=True)
+class Caller:
+    """How a call came in. A tool that calls other tools takes `Injected[Caller]`, to hold them to the same rules."""
+
+    registry: FunctionRegistry
+    """The registry or subset through which the call came."""
+    context: Mapping[str, Any] = field(repr=False)
+    approve: Approve
+
+    def hides(self, name: str) -> bool:
+        """Whether a subset, a run's `tools=` or a `prepare` step has left this tool out."""
+        return self.registry.catalog.hides(name)

@@ -7,8 +7,8 @@ import sys
 from decimal import Decimal
 from typing import Any
 
-from fcall.errors import ArgumentError
-from fcall.tools.refusal import Path, show_path
+from fcall.errors import Fault
+from fcall.tools.refusal import Path, refuse
 from fcall.tools.schema import DECIMAL_PATTERN
 from fcall.tools.subschema import Subschema
 
@@ -51,4 +51,4 @@ def _number(leaves: list[Subschema], value: Decimal | float, path: Path) -> Any:
         return float(value)
     elif types != {"number"} and types != {"number", "null"}:
         return value
-    raise ArgumentError(f"{show_path(path)}: this number would lose digits. Write it out in full, as a string.")
+    raise refuse([Fault(path, "invalid", "this number would lose digits; write it out in full, as a string")])

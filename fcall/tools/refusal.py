@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from fcall.errors import ArgumentError
+from fcall.errors import ArgumentError, Fault
 from fcall.tools.schema import DECIMAL_PATTERN
 from fcall.tools.subschema import JSON_TYPES, Subschema
 
@@ -32,14 +32,16 @@ _BOUNDS = {
 _FORMATS = {"date": "YYYY-MM-DD", "date-time": "YYYY-MM-DDTHH:MM:SSZ", "time": "HH:MM:SS", "duration": "like P1DT2H"}
 
 
-def refuse(problems: Iterable[str]) -> ArgumentError:
+def refuse(problems: Iterable[Fault]) -> ArgumentError:
     found = list(islice(problems, MOST_PROBLEMS + 1))
-    lines = [f"- {shorten(problem, 400)}" for problem in found[:MOST_PROBLEMS]]
+    lines = [f"- {show_path(fault.path)}: {shorten(fault.text, 400)}" for fault in found[:MOST_PROBLEMS]]
     lines += ["- and more"] * (len(found) > MOST_PROBLEMS)
-    return ArgumentError("\n".join(["The call did not run. Correct these and call again:", *lines]))
+    error = ArgumentError("\n".join(["The call did not run. Correct these and call again:", *lines]))
+    error.faults = tuple(found[:MOST_PROBLEMS])
+    return error
 
 
-def problems(place: Subschema, value: Any, path: Path = ()) -> Iterator[str]:
+def problems(place: Subschema, value: Any, path: Path = ()) -> Iterator[Fault]:
     """What `place` has against a value that it does not accept. Lazy, so that the first few cost little."""
     found = False
     if place.takes_type_of(value):
@@ -51,17 +53,17 @@ def problems(place: Subschema, value: Any, path: Path = ()) -> Iterator[str]:
     if type(value) is dict and place.takes_type_of(value) and not place.branches:
         # Only a rule between keys is left (`if`, `dependentRequired`), which the library words best.
         reason = next(place.validator.iter_errors(value)).message[-200:]
-        yield f"{show_path(path)}: expected {_expected(place, value)}; {reason}"
+        yield Fault(path, "invalid", f"expected {_expected(place, value)}; {reason}")
     else:
-        yield f"{show_path(path)}: expected {_expected(place, value)}, got {show(value)}"
+        yield Fault(path, "invalid", f"expected {_expected(place, value)}, got {show(value)}")
 
 
-def _inside(place: Subschema, value: Any, path: Path) -> Iterator[str]:
+def _inside(place: Subschema, value: Any, path: Path) -> Iterator[Fault]:
     if type(value) is dict:
         for key in place.required:
             if key not in value:
                 wanted = f"; expected {_expected(place.properties[key], '')}" if key in place.properties else ""
-                yield f"{show_path((*path, key))}: is required{wanted}"
+                yield Fault((*path, key), "missing", f"is required{wanted}")
         for key, item in value.items():
             if not place.allows_key(key):
                 yield unknown_key(place, key, path)
@@ -85,20 +87,20 @@ def _likeness(branch: Subschema, value: Any) -> tuple[int, int]:
     return sum(place.accepts(value[key]) for key, place in given.items() if place.choices), len(given)
 
 
-def _wrong_tag(branches: list[Subschema], value: dict[str, Any], path: Path) -> Iterator[str]:
+def _wrong_tag(branches: list[Subschema], value: dict[str, Any], path: Path) -> Iterator[Fault]:
     for key in branches[0].properties:
         tags = [branch.properties[key].choices if key in branch.properties else [] for branch in branches]
         choices = [choice for some in tags for choice in some]
         if all(tags) and value.get(key) not in choices:
-            yield f"{show_path((*path, key))}: must be one of {_choices(choices, value.get(key))}"
+            yield Fault((*path, key), "invalid", f"must be one of {_choices(choices, value.get(key))}")
 
 
-def unknown_key(place: Subschema, key: str, path: Path = ()) -> str:
+def unknown_key(place: Subschema, key: str, path: Path = ()) -> Fault:
     if place.names and not place.names.accepts(key):
-        return f"{show_path((*path, key))}: is not a valid key; expected {_expected(place.names, key)}"
+        return Fault((*path, key), "unknown", f"is not a valid key; expected {_expected(place.names, key)}")
     patterns = [f"keys matching {pattern}" for pattern in place.keywords.get("patternProperties", ())]
     valid = nearest(key, [*place.properties, *patterns]) or "none"
-    return f"{show_path((*path, key))}: is unknown; the valid names are: {valid}"
+    return Fault((*path, key), "unknown", f"is unknown; the valid names are: {valid}")
 
 
 def _expected(place: Subschema, value: Any) -> str:

@@ -64,6 +64,12 @@ def _plain_key(key: str) -> str:
     return key.casefold().replace("_", "").replace("-", "").replace(" ", "")
 
 
+class _AtPath(str):
+    """The text of a repair, which also knows where it was made."""
+
+    path: Path
+
+
 class Mender:
     """Mends the arguments of one call, as far as they can be. The result still has to be validated."""
 
@@ -161,4 +167,6 @@ class Mender:
 
     def _note(self, repair: str, path: Path) -> None:
         if len(self._reader.repairs) < 100:
-            self._reader.note(f"{show_path(path)}: {repair}")
+            note = _AtPath(f"{show_path(path)}: {repair}")
+            note.path = path
+            self._reader.note(note)

@@ -95,6 +95,11 @@ class ToolResult:
     def ok(self) -> bool:
         return self.error is None
 
+    @property
+    def mended_paths(self) -> tuple[tuple[str | int, ...], ...]:
+        """Where in the arguments a key or a value was mended. A saved run does not keep these."""
+        return tuple(repair.path for repair in self.repairs if hasattr(repair, "path"))
+
     def unwrap(self) -> Any:
         """The value. If the call failed, raises its exception, or a `ToolError` where there is none."""
         if self.error is None:

@@ -5,15 +5,15 @@ from __future__ import annotations
 import copy
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, get_args
+from typing import Any
 
 from fcall.errors import ArgumentError, DefinitionError, ToolError
 from fcall.tools.attempt import Attempt, Raised, to_end
 from fcall.tools.cache import MISS, cache_key
-from fcall.tools.call import PendingCall, ToolCall
+from fcall.tools.call import Caller, PendingCall, ToolCall
 from fcall.tools.encoding import encode, error_result
 from fcall.tools.failure import text_of
 from fcall.tools.result import ErrorCode, ToolOutput, ToolResult
@@ -52,10 +52,14 @@ class Job:
         return {"repairs": self.repairs, "mended": self.text.decode()} if self.repairs else {}
 
 
-def validate(tool: Tool, call: ToolCall, context: Mapping[str, Any]) -> Job | ToolResult:
+def validate(tool: Tool, call: ToolCall, caller: Callable[[], Caller]) -> Job | ToolResult:
     """The job to run, or the refusal. Raises `DefinitionError` for a faulty tool or a missing context entry."""
+    try:
+        tool = tool.resolved()
+    except ToolError as error:
+        return failure(tool, call, Raised(error))
     validator = tool.validator
-    injected = _inject(tool, call, context) if tool.signature.injected else None
+    injected = _inject(tool, call, caller()) if tool.signature.injected else None
     try:
         values, text, repairs = validator.validate(call.raw)
     except ArgumentError as error:
@@ -65,23 +69,18 @@ def validate(tool: Tool, call: ToolCall, context: Mapping[str, Any]) -> Job | To
     return Job(tool, call, values, text, repairs, injected)
 
 
-def _inject(tool: Tool, call: ToolCall, context: Mapping[str, Any]) -> dict[str, Any]:
-    values = {}
+def _inject(tool: Tool, call: ToolCall, caller: Caller) -> dict[str, Any]:
+    values: dict[str, Any] = {}
     for parameter in tool.signature.injected:
-        if _is_call(parameter.annotation):
-            values[parameter.name] = call
-        elif parameter.name in context:
-            values[parameter.name] = context[parameter.name]
+        if parameter.annotation in (ToolCall, Caller):
+            values[parameter.name] = call if parameter.annotation is ToolCall else caller
+        elif parameter.name in caller.context:
+            values[parameter.name] = caller.context[parameter.name]
         elif parameter.default is not EMPTY:
             values[parameter.name] = parameter.default
         else:
             raise fault(tool.name, parameter.name, f"it is injected, but context has no {parameter.name!r}")
     return values
-
-
-def _is_call(annotation: Any) -> bool:
-    generic = isinstance(getattr(annotation, "__origin__", None), type) and not hasattr(annotation, "__metadata__")
-    return annotation is ToolCall or (not generic and any(map(_is_call, get_args(annotation))))
 
 
 def run_plain(job: Job) -> ToolResult:

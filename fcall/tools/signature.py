@@ -6,13 +6,13 @@ import inspect
 import re
 import sys
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from types import MethodType, SimpleNamespace, UnionType
 from typing import Annotated, Any, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from fcall.errors import DefinitionError
-from fcall.tools.call import ToolCall
+from fcall.tools.call import Caller, ToolCall
 from fcall.tools.callables import innermost, layers
 
 T = TypeVar("T")
@@ -93,7 +93,7 @@ def read_signature(
         elif given.kind is given.VAR_POSITIONAL:
             variadic = None if given.name.strip("_") in ("", "args") and annotation is Any else parameter
         elif given.name in inject or _is_injected(annotation):
-            injected.append(parameter)
+            injected.append(replace(parameter, annotation=_bare(annotation)))
         elif _mentions_injected(annotation):
             raise fault(tool, given.name, "Injected must be the whole annotation, or stand in an Optional")
         elif given.name == "self" and given.annotation is EMPTY and _in_class(function) and not named:
@@ -153,7 +153,8 @@ def _resolve(annotation: Any, global_names: dict[str, Any], local_names: dict[st
         written = annotation if isinstance(annotation, str) else repr(annotation)
         if not _mentions_injected(annotation) and not re.search(r"\bInjected\[", written):
             raise
-        return Annotated[ToolCall if re.search(r"\bToolCall\b", written) else Any, _FromContext]
+        known = [kind for kind in (ToolCall, Caller) if re.search(rf"\b{kind.__name__}\b", written)]
+        return Annotated[known[0] if known else Any, _FromContext]
 
 
 def _is_injected(annotation: Any) -> bool:
@@ -163,6 +164,13 @@ def _is_injected(annotation: Any) -> bool:
     if origin is Union or origin is UnionType:
         return any(map(_is_injected, get_args(annotation)))
     return type(origin or annotation).__name__ == "TypeAliasType" and _is_injected(annotation.__value__)
+
+
+def _bare(annotation: Any) -> Any:
+    """The type inside `Injected` and `Optional`."""
+    if get_origin(annotation) in (Annotated, Union, UnionType):
+        return _bare(next(argument for argument in get_args(annotation) if argument is not type(None)))
+    return annotation
 
 
 def _mentions_injected(annotation: Any) -> bool:

@@ -72,6 +72,19 @@ class Tool:
         """Where formats keep what they have derived from this tool."""
         self._local_names = mark.local_names
 
+    def with_options(self, **options: Unpack[ToolOptions]) -> Tool:
+        """A copy in which these options win."""
+        return Tool(self, **options)
+
+    def with_defaults_of(self, defaults: Mapping[str, Any]) -> Tool:
+        """The tool with those of a registry's `defaults` that it does not set itself."""
+        missing = {key: value for key, value in defaults.items() if key not in self.options}
+        return self.with_options(**missing) if missing else self
+
+    def resolved(self) -> Tool:
+        """The tool to call. A lazy tool imports it here, or raises `ToolError`."""
+        return self
+
     def __repr__(self) -> str:
         return f"Tool({self.name!r})"
 

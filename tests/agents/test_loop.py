@@ -278,3 +278,18 @@ def test_a_model_that_never_gives_the_typed_answer_is_stopped():
     for reply in ("No.", calls("final_answer")):
         with pytest.raises(MaxDepthExceeded):
             agent_for(*[reply] * 9, output_type=Weather, max_depth=2).run("Go")
+
+
+def test_a_nested_listener_hears_of_what_tools_start_and_inside_which_call():
+    class Heard(list):
+        nested = True
+        __call__ = list.append
+
+    heard, plain = Heard(), []
+    relay = Tool(
+        lambda: (agent_for("Hi").run("Go").output, FunctionRegistry([double]).call("double", {"n": 1}).ok), name="relay"
+    )
+    run = agent_for(calls("relay"), "Done", tools=[relay], listeners=[heard, plain.append]).run("Go")
+    inner = [type(event).__name__ for event in heard if event.parent_call_key == run.results[0].call.key]
+    assert inner == ["RunStarted", "ModelAsked", "ModelReplied", "RunEnded", "ToolStarted", "ToolFinished"]
+    assert len(plain) == len(heard) - len(inner)

@@ -10,7 +10,18 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 from support import assert_fit_to_send, calls
 
-from fcall import DefinitionError, FunctionRegistry, Injected, LLMResponse, ModelError, Tool, ToolCall, ToolError, tool
+from fcall import (
+    Caller,
+    DefinitionError,
+    FunctionRegistry,
+    Injected,
+    LLMResponse,
+    ModelError,
+    Tool,
+    ToolCall,
+    ToolError,
+    tool,
+)
 from fcall.events import ToolFinished, ToolStarted
 
 
@@ -275,3 +286,22 @@ class RegistryAgainstADict(RuleBasedStateMachine):
 
 TestRegistryAgainstADict = RegistryAgainstADict.TestCase
 TestRegistryAgainstADict.settings = settings(max_examples=40, stateful_step_count=30)
+
+
+def test_watchers_hear_of_changes_until_they_stop():
+    registry, sizes = FunctionRegistry(), []
+    stop = registry.watch(lambda: sizes.append(len(registry)))
+    registry.register(echo)
+    registry.unregister("echo")
+    stop()
+    registry.register(echo)
+    assert sizes == [1, 0]
+
+
+def test_a_tool_can_learn_how_its_call_came_in():
+    def relay(caller: Injected[Caller | None]):
+        return caller.context["user"], caller.hides("ECHO"), caller.hides("unheard_of"), len(caller.registry)
+
+    registry = FunctionRegistry([echo, relay])
+    assert registry.call("relay", {}, {"user": "ann"}).value == ("ann", False, False, 2)
+    assert registry.subset(["relay"]).subset(["relay"]).call("relay", {}, {"user": 1}).value == (1, True, False, 1)

@@ -288,3 +288,13 @@ def test_a_validator_speaks_to_the_model_only_through_its_own_raise():
     assert "n: must be even" in call_once(f, {"n": 1}).content
     assert [call_once(f, {"n": n}).error for n in (3, 5)] == ["invalid_arguments", "failed"]
     assert not any("hunter2" in call_once(f, {"n": n}).content for n in (3, 5))
+
+
+def test_faults_and_repairs_say_where_they_are():
+    refused = call_once(echo("a: int, b: Box"), {"b": {"w": [], "z": 1}}).exception
+    assert [(f.path, f.kind) for f in refused.faults] == [
+        (("a",), "missing"),
+        (("b", "w"), "invalid"),
+        (("b", "z"), "unknown"),
+    ]
+    assert call_once(echo("b: list[Box]"), "{b: [{w: '1'}]}").mended_paths == (("b", 0, "w"),)
