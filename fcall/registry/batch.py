@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -18,7 +19,11 @@ from fcall.tools.middleware import run_through
 from fcall.tools.refusal import nearest, shorten
 from fcall.tools.result import ErrorCode, ToolResult
 from fcall.tools.running import Job, validate
-from fcall.tools.steps import Steps, first_done, spawn
+from fcall.tools.steps import IS_ASYNC, Steps, first_done, spawn
+from fcall.tools.tool import Tool
+
+Gate = Callable[[Tool], str | None]
+"""Asked as each valid, approved call is about to start. It may give a reason why the call must not."""
 
 MOST_CALLS = 256
 MOST_AT_ONCE = 16
@@ -60,9 +65,11 @@ class Batch:
             slot.result or (_interrupted(slot) if slot.running else not_run(slot.call, why)) for slot in self._slots
         ]
 
-    def run(self, caller: Caller, audience: Audience) -> Steps[list[ToolResult]]:
+    def run(self, caller: Caller, audience: Audience, gate: Gate | None = None) -> Steps[list[ToolResult]]:
         """Raises `DefinitionError` or `ApprovalRequired` before any call has run, or not at all."""
-        self._catalog, self._caller, self._audience = caller.registry.catalog, caller, audience
+        self._catalog, self._audience, self._gate = caller.registry.catalog, audience, gate
+        self._caller = partial(replace, caller, is_async=(yield IS_ASYNC))
+        self._context = caller.context
         for slot in self._slots:
             if slot.result is None:
                 self._admit(slot)
@@ -86,7 +93,7 @@ class Batch:
         slot.entry = self._catalog.resolve(slot.call.name)
         if slot.entry is None:
             slot.result = unknown_tool(self._catalog, slot.call)
-        elif isinstance(outcome := validate(slot.entry.tool, slot.call, lambda: self._caller), Job):
+        elif isinstance(outcome := validate(slot.entry.tool, slot.call, self._caller), Job):
             slot.job = outcome
         else:
             slot.result = outcome
@@ -98,11 +105,13 @@ class Batch:
         # An earlier call, an approver or another thread may have removed the tool since this call was admitted.
         if slot.result is None and self._catalog.exact(slot.name) is None:
             slot.result = unknown_tool(self._catalog, slot.call)
+        if slot.result is None and self._gate and slot.job and (why := self._gate(slot.job.tool)):
+            slot.result = not_run(slot.call, why)
 
     def _perform(self, slot: _Slot) -> Steps[None]:
         assert slot.entry
         assert slot.job
-        steps = run_through(slot.entry.middleware, slot.job, self._caller.context)
+        steps = run_through(slot.entry.middleware, slot.job, self._context)
         slot.running = True
         slot.result = (
             yield from self._audience.around(steps, slot.call) if self._audience or self._audience.run else steps

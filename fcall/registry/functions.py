@@ -171,10 +171,19 @@ class FunctionRegistry:
         return exported
 
     def call(
-        self, name: str, arguments: RawArguments = None, context: Context = None, approve: Approve = None
+        self,
+        name: str,
+        arguments: RawArguments = None,
+        context: Context = None,
+        approve: Approve = None,
+        *,
+        id: str = "",
     ) -> ToolResult:
-        """Run one call. A model's mistake or a tool's failure is a result, not an exception."""
-        call, entry = ToolCall("", name, arguments), self.catalog.exact(name)
+        """Run one call. A model's mistake or a tool's failure is a result, not an exception.
+
+        `id` goes into the call's key, which is otherwise the same for equal calls.
+        """
+        call, entry = ToolCall(id, name, arguments), self.catalog.exact(name)
         if entry is None or self.listeners or entry.middleware or CURRENT.get() or not (tool := entry.tool).is_plain:
             return drive(self._run(Batch([call]), context, approve))[0]
         # With nothing to approve, wrap or tell, only these two steps of a batch are left.
@@ -182,10 +191,16 @@ class FunctionRegistry:
         return run_plain(job) if type(job) is Job else job  # type: ignore[return-value]
 
     async def acall(
-        self, name: str, arguments: RawArguments = None, context: Context = None, approve: Approve = None
+        self,
+        name: str,
+        arguments: RawArguments = None,
+        context: Context = None,
+        approve: Approve = None,
+        *,
+        id: str = "",
     ) -> ToolResult:
         """`call` for async code."""
-        return (await adrive(self._run(Batch([ToolCall("", name, arguments)]), context, approve)))[0]
+        return (await adrive(self._run(Batch([ToolCall(id, name, arguments)]), context, approve)))[0]
 
     def respond(self, reply: Any, context: Context = None, approve: Approve = None) -> Turn:
         """Run the calls in a provider's reply, or in the list of its stream's chunks.

@@ -7,17 +7,17 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any, Protocol
 
 import jiter
-from pydantic_core import ValidationError, to_json
+from pydantic_core import PydanticSerializationError, ValidationError, to_json
 
 from fcall.errors import ArgumentError, DefinitionError, Fault
 from fcall.tools.call import as_bytes
 from fcall.tools.failure import raised_in
-from fcall.tools.numbers import SHAPE, may_lose_digits, settle
+from fcall.tools.numbers import HUGE, SHAPE, may_lose_digits, settle
 from fcall.tools.refusal import MOST_PROBLEMS, problems, refuse, show, unknown_key
 from fcall.tools.repair import Mender
 from fcall.tools.schema import DECIMAL_PATTERN, Schema, walk
 from fcall.tools.subschema import Document
-from fcall.tools.syntax import MAX_DEPTH, MAX_EFFORT, TOO_DEEP, Reader, TooMuchToMend, check_depth
+from fcall.tools.syntax import MAX_DEPTH, TOO_DEEP, Reader, TooMuchToMend, check_depth, effort_for
 
 
 class Parameters(Protocol):
@@ -34,7 +34,7 @@ class Parameters(Protocol):
 class Validator:
     def __init__(self, tool_names: Collection[str], parameters: Parameters, document: Document) -> None:
         self._tool_names, self._document = tool_names, document
-        self._accepts, self._build, self._reserved = document.accepts, parameters.build, parameters.reserved
+        self._accepts, self._build, self._reserved = document.closed.accepts, parameters.build, parameters.reserved
         self._has_decimals = any(node.get("pattern") == DECIMAL_PATTERN for node in walk(parameters.schema))
 
     def validate(self, raw: Any) -> tuple[dict[str, Any], bytes, tuple[str, ...]]:
@@ -45,12 +45,12 @@ class Validator:
         except ValueError:
             data = None
         shape = text.translate(SHAPE)
-        if len(text) > 2 * MAX_DEPTH and shape.count(b"[") > MAX_DEPTH:
-            check_depth(data)
-        valid = type(data) is dict and self._accepts(data)
+        if len(text) > 2 * MAX_DEPTH:
+            _limit_depth(data, shape)
+        clean = type(data) is dict and self._accepts(data)
         repairs: tuple[str, ...] = ()
-        if not valid or self._has_decimals or may_lose_digits(text, shape):
-            data, text, repairs = self._mend(text, data, valid, exact=isinstance(raw, (str, bytes)))
+        if not clean or self._has_decimals or may_lose_digits(text, shape):
+            data, text, repairs = self._mend(text, data, clean, exact=isinstance(raw, (str, bytes)))
         if self._reserved and not self._reserved.isdisjoint(data):
             raise refuse(unknown_key(self._document.at(""), key) for key in data if key in self._reserved)
         if self._build is None:
@@ -60,29 +60,43 @@ class Validator:
         except ValidationError as error:
             raise refuse(_objections(error, data)) from None
 
-    def _mend(self, text: bytes, parsed: Any, valid: bool, exact: bool) -> tuple[Any, bytes, tuple[str, ...]]:
-        root = self._document.at("")
-        reader = Reader(exact=exact, effort=math.inf if valid else MAX_EFFORT)
+    def _mend(self, text: bytes, parsed: Any, clean: bool, exact: bool) -> tuple[Any, bytes, tuple[str, ...]]:
+        """Read the text again, this time with every digit. `parsed` is the quick reading, if there was one."""
+        document = self._document
+        valid = clean or (type(parsed) is dict and document.accepts(parsed))
+        reader = Reader(exact=exact, effort=math.inf if valid else effort_for(len(text)))
         try:
-            data = reader.arguments(text.decode())
+            given = data = reader.arguments(text.decode())
             if type(data) is not dict:
                 raise ArgumentError(f"The arguments must be a JSON object, not {show(data)}.")
-            if not valid:
-                check_depth(data)
-                data = Mender(reader, self._tool_names, self._reserved).arguments(root, data)
-                check_depth(data)
-            if not self._accepts(data):
-                raise refuse(problems(root, data))
-            data = settle(root, data)
-            return data, as_bytes(data) if not valid else to_json(data), tuple(reader.repairs)
+            shape = text.translate(SHAPE)
+            if parsed is None:
+                _limit_depth(data, shape)
+            read = list(reader.repairs)
+            if not clean:
+                data = Mender(reader, self._tool_names, self._reserved).arguments(document.closed.at(""), data)
+            if not document.accepts(data):
+                if not document.accepts(given):
+                    raise refuse(problems(document.at(""), data))
+                data, reader.repairs = given, read
+            if reader.saw_fraction or HUGE in shape:
+                data = settle(document.at(""), data)
+            text = to_json(data)
+            _limit_depth(data, text.translate(SHAPE))
+            return data, text, tuple(reader.repairs)
         except TooMuchToMend:
             if type(parsed) is not dict:
                 raise
-            raise refuse(problems(root, parsed)) from None
+            raise refuse(problems(document.at(""), parsed)) from None
         except RecursionError:
             raise ArgumentError(TOO_DEEP) from None
-        except UnicodeError:
+        except (UnicodeError, PydanticSerializationError):
             raise ArgumentError("The arguments hold half of a surrogate pair. Send valid Unicode.") from None
+
+
+def _limit_depth(data: Any, shape: bytes) -> None:
+    if shape.count(b"[") > MAX_DEPTH:
+        check_depth(data)
 
 
 def compile_schema(tool: str, schema: Schema, *, typed: bool) -> Document:

@@ -12,7 +12,7 @@ import jiter
 from pydantic_core import to_json
 
 from fcall.errors import ArgumentError
-from fcall.tools.syntax import MAX_BYTES, Reader, check_depth
+from fcall.tools.syntax import MAX_BYTES, Reader, check_depth, effort_for
 
 if TYPE_CHECKING:
     from fcall.registry.approval import Approve
@@ -89,7 +89,7 @@ class ToolCall:
             except ValueError:
                 value = None
             if type(value) is not dict:
-                value = Reader(exact=False).arguments(text.decode())
+                value = Reader(exact=False, effort=effort_for(len(text))).arguments(text.decode())
                 text = as_bytes(value)
             if len(text) > 200:
                 check_depth(value)
@@ -128,6 +128,8 @@ class Caller:
     """The registry or subset through which the call came."""
     context: Mapping[str, Any] = field(repr=False)
     approve: Approve
+    is_async: bool = False
+    """Whether the call came through the async API."""
 
     def hides(self, name: str) -> bool:
         """Whether a subset, a run's `tools=` or a `prepare` step has left this tool out."""

@@ -15,6 +15,8 @@ from fcall.tools.subschema import Subschema
 SHAPE = bytes.maketrans(b"123456789.E{", b"0000000000e[")
 """Turns JSON into a text in which long numbers, exponents and brackets can be found without a pattern."""
 
+HUGE = b"0" * 309
+"""The shape of an integer that may be beyond any float."""
 _LONG_RUN = b"0" * 17
 _RISKY = re.compile(rb"[:,\[]\s*-?(?:[\d.]+[eE]|(?=[\d.]{17})\d+\.|\d{309})")
 

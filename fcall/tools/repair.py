@@ -75,6 +75,8 @@ class Mender:
 
     def __init__(self, reader: Reader, tool_names: Collection[str], reserved: Collection[str]) -> None:
         self._reader, self._tool_names, self._reserved = reader, tool_names, reserved
+        self._tried: dict[tuple[Subschema, int], tuple[Any, Any, list[str]]] = {}
+        self._unions = 0
 
     def arguments(self, root: Subschema, value: dict[str, Any]) -> Any:
         for _ in range(3):
@@ -97,12 +99,25 @@ class Mender:
         if type(value) is dict:
             value = self._object(place, value, path)
         elif type(value) is list:
+            self._reader.spend(len(value) // 4)
             given, value = value, list(value)
             for index, item in place.bad_items(given):
-                value[index] = self._mend(item, given[index], (*path, index))
+                value[index] = self._member(item, given[index], (*path, index))
         else:
             return self._scalar(place, value, path)
         return self._union(place, value, path) if place.branches and not place.accepts(value) else value
+
+    def _member(self, place: Subschema, value: Any, path: Path) -> Any:
+        """`_mend`, but only once for each place: nested unions would try the same member exponentially often."""
+        if not self._unions or type(value) not in (dict, list):
+            return self._mend(place, value, path)
+        if (place, id(value)) not in self._tried:
+            earlier = len(self._reader.repairs)
+            self._tried[place, id(value)] = value, self._mend(place, value, path), self._reader.repairs[earlier:]
+        _, mended, repairs = self._tried[place, id(value)]
+        for repair in repairs:
+            self._reader.note(repair)
+        return mended
 
     def _scalar(self, place: Subschema, value: Any, path: Path) -> Any:
         self._reader.spend(1)
@@ -141,7 +156,7 @@ class Mender:
                 self._note("read null as the default", (*path, key))
                 del value[key]
             else:
-                value[key] = self._mend(member, item, (*path, key))
+                value[key] = self._member(member, item, (*path, key))
         return value
 
     def _known_key(self, place: Subschema, key: str, path: Path) -> str | None:
@@ -156,11 +171,13 @@ class Mender:
     def _union(self, place: Subschema, value: Any, path: Path) -> Any:
         """Try each alternative, and keep the result only if all that work agree on it."""
         before, readings = self._reader.repairs, []
+        self._unions += 1
         for branch in place.branches:
             if branch.takes_type_of(value) and not branch.accepts(value):
                 self._reader.repairs = list(before)
                 if place.accepts(mended := self._mend(branch, value, path)):
                     readings.append((mended, self._reader.repairs))
+        self._unions -= 1
         agreed = readings and all(same(readings[0][0], other) for other, _ in readings[1:])
         value, self._reader.repairs = readings[0] if agreed else (value, before)
         return value

@@ -18,7 +18,7 @@ from fcall.tools.encoding import encode, error_result
 from fcall.tools.failure import text_of
 from fcall.tools.result import ErrorCode, ToolOutput, ToolResult
 from fcall.tools.signature import EMPTY, fault
-from fcall.tools.steps import Step, Steps
+from fcall.tools.steps import IS_ASYNC, Step, Steps
 from fcall.tools.tool import Tool
 
 log = logging.getLogger("fcall")
@@ -95,9 +95,10 @@ def run(job: Job) -> Steps[ToolResult]:
     if key and tool.cache and (value := tool.cache.get(key)) is not MISS:
         return conclude(job, value)
     retries = tool.options.get("retries", 0)
+    runner = tool.async_twin if tool.async_twin and (yield IS_ASYNC) else tool
     for number in range(retries + 1):
         values = _copied(job.values) if number < retries else job.values
-        outcome = yield Attempt(tool, *job.arguments(values)).step()
+        outcome = yield Attempt(runner, *job.arguments(values)).step()
         if number == retries or not _worth_retrying(outcome):
             break
         log.info("Tool %r failed and is tried again", tool.name, exc_info=outcome.error)

@@ -122,3 +122,11 @@ def first_done(futures: Collection[Any]) -> Step:
     from concurrent.futures import FIRST_COMPLETED, wait
 
     return Step(*(partial(side, futures, return_when=FIRST_COMPLETED) for side in (wait, asyncio.wait)))  # type: ignore[arg-type]
+
+
+async def _yes() -> bool:
+    return True
+
+
+IS_ASYNC = Step(lambda: False, _yes)
+"""Tells which driver is at work."""

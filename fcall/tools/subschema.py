@@ -6,13 +6,15 @@ import re
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import cached_property
+from itertools import compress, count, islice, repeat
+from operator import not_
 from typing import Any
 from urllib.parse import unquote
 
 import jsonschema_rs
 from pydantic_core import SchemaValidator, core_schema
 
-from fcall.tools.schema import Schema
+from fcall.tools.schema import Schema, map_children
 
 _URI = "urn:fcall:parameters"
 JSON_TYPES: dict[type, str] = {
@@ -37,11 +39,20 @@ _FORMATS: dict[str, Callable[[str], bool]] = {
 }
 
 
+def _closed(schema: Schema) -> Schema:
+    if not {"allOf", "if", "not", "unevaluatedProperties"}.isdisjoint(schema):
+        return schema  # These describe one object in several parts, none of which lists all its properties.
+    if "properties" in schema and not {"anyOf", "oneOf", "$ref", "dependentSchemas"}.isdisjoint(schema):
+        return schema
+    schema = map_children(schema, _closed)
+    return {"additionalProperties": False, **schema} if "properties" in schema else schema
+
+
 class Document:
     """A whole schema. No reference outside it is ever fetched."""
 
     def __init__(self, schema: Schema, *, python_patterns: bool) -> None:
-        self.schema = schema
+        self.schema, self._python_patterns = schema, python_patterns
         self.places: dict[str, Subschema] = {}
         self.options: dict[str, Any] = {
             "formats": _FORMATS,
@@ -54,6 +65,15 @@ class Document:
     @cached_property
     def registry(self) -> jsonschema_rs.Registry:
         return jsonschema_rs.Registry([(_URI, self.schema)])
+
+    @cached_property
+    def closed(self) -> Document:
+        """The schema as a model should read it: an object that lists its properties, and says no more, has no others.
+
+        Repair goes by this, so that `userId` is read as `user_id` even where the schema would let it pass as an extra.
+        """
+        schema = _closed(self.schema)
+        return self if schema == self.schema else Document(schema, python_patterns=self._python_patterns)
 
     def at(self, pointer: str) -> Subschema:
         if pointer not in self.places:
@@ -141,8 +161,8 @@ class Subschema:
         start = len(self._prefix)
         yield from ((i, place) for i, place in self.items(values[:start]) if not place.accepts(values[i]))
         if self.rest:
-            accepts = self.rest.accepts
-            yield from ((i, self.rest) for i, good in enumerate(map(accepts, values[start:]), start) if not good)
+            refused = map(not_, map(self.rest.accepts, islice(values, start, None)))
+            yield from zip(compress(count(start), refused), repeat(self.rest))
 
     @cached_property
     def rest(self) -> Subschema | None:

@@ -10,14 +10,14 @@ import json
 import math
 import re
 from decimal import Decimal
+from itertools import chain, compress
 from typing import Any
 
 from fcall.errors import ArgumentError
 
 MAX_BYTES = 10_000_000
 MAX_DEPTH = 100
-MAX_EFFORT = 1_000_000
-"""Steps that one call may spend on mending. It keeps the refusal of huge, bad input quick."""
+ALWAYS_MENDED_BYTES = 1_500_000
 
 CUT_OFF = "The arguments were cut off before their end. Send the whole call again, shorter if need be."
 TOO_DEEP = f"The arguments are nested more than {MAX_DEPTH} levels deep. Send a flatter object."
@@ -39,6 +39,7 @@ _ESCAPE = re.compile(
 _CONTROL = re.compile(r"[\x00-\x1f]")
 _CONTROL_ESCAPES = {code: f"\\u{code:04x}" for code in range(32)}
 _WORDS = {"True": "true", "False": "false", "None": "null"}
+_NESTING = frozenset({dict, list})
 _CLOSERS = {"{": "}", "[": "]", "(": ")"}
 _FENCE = re.compile(r"```\w*\s(.*)```", re.S)
 # Beside an object, these are pieces of arguments and not prose: the object found may be only a part of the call.
@@ -46,6 +47,11 @@ _NOT_PROSE = re.compile(
     r"""[{}\[\]]|["']\s?:|\A\s*(?:,\s*["']|,\s*\w+\s*:|:)|\w\s?=\s?(?:[^"'\w\s]|\d|\Z|["'][^>]*\Z)"""
 )
 _LABEL = re.compile(r"\[/?[^\W\d][\w ]{0,40}\]")
+
+
+def effort_for(size: int) -> int:
+    """The steps that mending a text of this size may take. The bound keeps the refusal of huge, bad input quick."""
+    return 100_000 + 3 * size if size <= ALWAYS_MENDED_BYTES else 800_000
 
 
 class TooMuchToMend(ArgumentError):
@@ -58,8 +64,9 @@ class Reader:
     A number with a fraction becomes a `Decimal`, so that its digits are kept until the schema says what it is for.
     """
 
-    def __init__(self, *, exact: bool = True, effort: float = MAX_EFFORT) -> None:
+    def __init__(self, *, exact: bool = True, effort: float = 1_000_000) -> None:
         self.repairs: list[str] = []
+        self.saw_fraction = False
         self._exact = exact
         self._effort = effort
 
@@ -79,7 +86,7 @@ class Reader:
             if value is None:
                 self.note("read no arguments as an empty object")
                 return {}
-            if not isinstance(value, str) or not value.strip("\ufeff \t\r\n").startswith(("{", '"', "`")):
+            if not isinstance(value, str):
                 break
             self.note("decoded JSON that was encoded twice")
             text = value
@@ -246,6 +253,7 @@ class Reader:
 
     def _fraction(self, text: str) -> float | Decimal:
         self.spend()
+        self.saw_fraction = True
         number = float(text)
         if len(text) > 1000 or math.isinf(number) or (number == 0 and re.match(r"-?[0.]*[1-9]", text)):
             raise ArgumentError(f"The number {text[:30]} is too large, too small or too long.")
@@ -282,8 +290,8 @@ def same(first: Any, second: Any) -> bool:
 def check_depth(value: Any) -> None:
     level = [value]
     for _ in range(MAX_DEPTH + 1):
-        level = [item for item in level if type(item) is dict or type(item) is list]
-        if not level:
+        groups = list(compress(level, map(_NESTING.__contains__, map(type, level))))
+        if not groups:
             return
-        level = [item for group in level for item in (group.values() if type(group) is dict else group)]
+        level = list(chain.from_iterable(g.values() if type(g) is dict else g for g in filter(None, groups)))
     raise ArgumentError(TOO_DEEP)

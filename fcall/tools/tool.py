@@ -116,6 +116,12 @@ class Tool:
         return is_async(self.fn)
 
     @cached_property
+    def async_twin(self) -> Tool | None:
+        """What async callers run in place of a callable object whose class has an `__acall__` method."""
+        # Looked up on the type, so that a `functools.wraps` wrapper, which copies attributes, is never bypassed.
+        return Tool(self.fn.__acall__, **self.options) if hasattr(type(self.fn), "__acall__") else None  # type: ignore[attr-defined]
+
+    @cached_property
     def signature(self) -> Signature:
         inject = self.options.get("inject", ())
         names = [inject] if isinstance(inject, str) else inject

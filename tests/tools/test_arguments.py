@@ -298,3 +298,31 @@ def test_faults_and_repairs_say_where_they_are():
         (("b", "z"), "unknown"),
     ]
     assert call_once(echo("b: list[Box]"), "{b: [{w: '1'}]}").mended_paths == (("b", 0, "w"),)
+
+
+def test_a_schema_that_is_silent_on_extras_takes_them_but_not_in_place_of_its_own_names():
+    schema = {"type": "object", "properties": {"user_id": {"type": "integer"}}}
+
+    def got(sent, **more):
+        return call_once(lambda **values: values, sent, params=schema | more).value
+
+    assert got({"userId": 1, "other": "2"}) == {"user_id": 1, "other": "2"}
+    assert got({"arguments": {"user_id": 1}}) == {"user_id": 1}
+    assert got({"userId": 1}, additionalProperties=True) == {"userId": 1}
+
+
+class Sum(BaseModel):
+    left: "Sum | Product | int"
+    op: Literal["+"]
+
+
+class Product(BaseModel):
+    left: "Sum | Product | int"
+    op: Literal["*"]
+
+
+def test_a_deep_tree_of_unions_is_mended():
+    tree, right = "1", 1
+    for _ in range(40):
+        tree, right = {"left": tree, "op": "*"}, {"left": right, "op": "*"}
+    assert call_once(lambda x: x, {"x": tree}, params=Tool(echo("x: Sum | Product")).parameters).value == right
