@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from dataclasses import dataclass
+from contextvars import copy_context
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from fcall.errors import ToolError
 from fcall.tools.callables import innermost
 from fcall.tools.encoding import Trimmer
 from fcall.tools.failure import raised_in
@@ -14,7 +18,7 @@ from fcall.tools.steps import Step
 from fcall.tools.tool import Tool
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future
+    from concurrent.futures import Executor, Future
 
 _READY = frozenset({str, int, float, bool, type(None), dict, list})
 
@@ -145,26 +149,64 @@ class Attempt:
 
     def _submit(self) -> Future[Any]:
         from concurrent.futures import Future
-        from contextvars import copy_context
 
         assert self._executor
-        work: tuple[Any, ...] = (copy_context().run, to_end) if _has_threads(self._executor) else (to_end,)
         try:
-            return self._executor.submit(*work, *self._work)
+            return _hand_over(self._executor, self._work)
         except Exception as error:
             refused: Future[Any] = Future()
-            refused.set_result(Raised(error))
+            why = RuntimeError(f"The call did not run: its executor takes no work ({type(error).__name__}).")
+            why.__cause__ = error
+            refused.set_result(Raised(error if isinstance(error, ToolError) else why, True))
             return refused
 
     def _outcome(self, future: Any) -> Any:
         if not future.done():
             text = f"No result after {self._timeout:g} s. The outcome is unknown: the call may still take effect."
             return Raised(TimeoutError(text), True, ErrorCode.TIMEOUT)
-        if self._executor and (future.cancelled() or isinstance(future.exception(), Exception)):
-            lost = RuntimeError("The worker gave no result. The outcome is unknown: the call may have taken effect.")
-            lost.__cause__ = None if future.cancelled() else future.exception()
-            return Raised(lost, True, ErrorCode.INTERRUPTED)
-        return future.result()
+        return _from_worker(future) if self._executor else future.result()
+
+
+def _hand_over(executor: Executor, work: tuple[Any, ...]) -> Future[Any]:
+    if _has_threads(executor):
+        return executor.submit(copy_context().run, to_end, *work)
+    import pickle
+    from concurrent.futures import ProcessPoolExecutor
+
+    from fcall.tools.parcel import pack
+
+    if isinstance(executor, ProcessPoolExecutor):
+        return executor.submit(pack(partial(_in_worker, pickle.dumps, *work), pickle.dumps))
+    if "distributed" in sys.modules:
+        import cloudpickle  # type: ignore[import-untyped]
+
+        from fcall.tools.cluster import is_dask, submit_once
+
+        if is_dask(executor):
+            return submit_once(executor, pack(partial(_in_worker, cloudpickle.dumps, *work), cloudpickle.dumps))
+    return executor.submit(to_end, *work)
+
+
+def _in_worker(dumps: Callable[[Any], bytes], *work: Any) -> Any:
+    from fcall.tools.parcel import PortableError
+
+    outcome = to_end(*work)
+    return replace(outcome, error=PortableError(outcome.error, dumps)) if type(outcome) is Raised else outcome  # type: ignore[arg-type]
+
+
+def _from_worker(future: Future[Any]) -> Any:
+    from fcall.tools.parcel import Parcel, Undelivered
+
+    lost = RuntimeError("The worker gave no result. The outcome is unknown: the call may have taken effect.")
+    try:
+        if not future.cancelled():
+            outcome = future.result()
+            return outcome.open() if type(outcome) is Parcel else outcome
+    except Undelivered as error:
+        return Raised(error)
+    except Exception as error:
+        lost.__cause__ = error
+    return Raised(lost, True, ErrorCode.INTERRUPTED)
 
 
 def _has_threads(executor: object) -> bool:
