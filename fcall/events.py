@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import time
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -16,7 +17,7 @@ from fcall.tools.steps import Steps, settled
 
 if TYPE_CHECKING:
     from fcall.agents.runs import RunResult
-    from fcall.models.protocol import Request
+    from fcall.models.protocol import Model, Request
 
 log = logging.getLogger("fcall")
 
@@ -36,6 +37,7 @@ class Event:
 class RunStarted(Event):
     run: RunResult[Any]
     resumed: bool = False
+    model: Model | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +84,8 @@ class ToolFinished(Event):
 Listener = Callable[[Event], object]
 """A sync or async function of an event. Its exceptions are logged, not raised.
 
-One with a true attribute `nested` also hears of the runs and calls that the tools start.
+One with a true attribute `nested` also hears of the runs and calls that the tools start. One with a method
+`inside(call)` gives a context manager from it, which is entered around the running of that call.
 """
 
 
@@ -132,7 +135,12 @@ class Audience:
         """Run steps that yield no event, so that what they start knows where it is nested."""
         token = CURRENT.set((self, call))
         try:
-            return (yield from steps)
+            if not (scopes := call and [one.inside for one in self.listeners if hasattr(one, "inside")]):
+                return (yield from steps)
+            with ExitStack() as stack:
+                for scope in scopes:
+                    stack.enter_context(scope(call))
+                return (yield from steps)
         finally:
             CURRENT.reset(token)
 

@@ -53,7 +53,7 @@ class Loop:
         """However the run ends, its messages are fit to send, and `keep` and the listeners get it."""
         try:
             if run.audience:
-                yield from run.audience.tell(RunStarted, run=run.result(), resumed=resumed)
+                yield from run.audience.tell(RunStarted, run=run.result(), resumed=resumed, model=self.model)
             output = yield from self._rounds(run)
         except GeneratorExit:
             raise

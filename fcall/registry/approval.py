@@ -6,12 +6,11 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from fcall.errors import ApprovalRequired, DefinitionError
+from fcall.errors import ApprovalRequired, DefinitionError, ToolError
 from fcall.tools.attempt import Raised
 from fcall.tools.call import PendingCall
-from fcall.tools.encoding import error_result
 from fcall.tools.result import ErrorCode, ToolResult
-from fcall.tools.running import Job, conclude
+from fcall.tools.running import Job
 from fcall.tools.steps import Steps, settled
 
 Answer = bool | str | None
@@ -28,7 +27,7 @@ def denials(jobs: Sequence[Job], context: Mapping[str, Any], approve: Approve) -
         try:
             needed = (yield from settled(rule(job.pending(context).arguments))) if callable(rule) else rule
         except (Exception, SystemExit) as error:
-            refused[id(job)] = conclude(job, Raised(error))
+            refused[id(job)] = job.conclude(Raised(error))
         else:
             if needed:
                 questions.append((job, job.pending(context)))
@@ -42,5 +41,5 @@ def denials(jobs: Sequence[Job], context: Mapping[str, Any], approve: Approve) -
         if answer is not True:
             reason = f" Reason: {answer}" if isinstance(answer, str) and answer else ""
             text = f"The call was not approved, and did not run.{reason}"
-            refused[id(job)] = error_result(job.call, ErrorCode.DENIED, text, **job.repair_notes())
+            refused[id(job)] = job.conclude(Raised(ToolError(text), code=ErrorCode.DENIED))
     return refused

@@ -39,28 +39,30 @@ class Catalog:
         self._family: _Family = whole._family if whole is not None else _Family(threading.RLock())
         self._whole = whole
         self._identity = object()
-        self._by_name: dict[str, Entry] = {}
+        self.by_name: dict[str, Entry] = {}
         self._by_wire_name: dict[str, Entry] = {}
         self._by_any_case: dict[str, tuple[Entry, ...]] = {}
         self._listed = -1, ToolList()
         for entry in entries:
-            if entry.tool.name not in self._by_name:
+            if entry.tool.name not in self.by_name:
                 self._index(entry)
 
     def __len__(self) -> int:
-        return len(self.tools() if self._whole is not None else self._by_name)
+        return len(self.tools() if self._whole is not None else self.by_name)
 
     def tools(self) -> ToolList:
         """In the order added. It is the same object until something changes."""
         changes, tools = self._listed
         if changes != self._family.changes:
             with self._family.lock:
-                tools = ToolList(entry.tool for entry in self._by_name.values() if not entry.removed)
+                tools = ToolList(entry.tool for entry in self.by_name.values() if not entry.removed)
+                if self._whole is not None:
+                    tools = ToolList(tool.shown_without(self.hides) for tool in tools)
                 self._listed = self._family.changes, tools
         return tools
 
     def exact(self, name: str) -> Entry | None:
-        entry = self._by_name.get(name) or self._by_wire_name.get(name)
+        entry = self.by_name.get(name) or self._by_wire_name.get(name)
         return None if entry is None or entry.removed else entry
 
     def resolve(self, name: str) -> Entry | None:
@@ -94,7 +96,7 @@ class Catalog:
                     raise DefinitionError(f"The name of tool {tool.name!r} is taken. Give name= or replace=True.")
                 adding.add(tool.wire_name)
             for tool, middleware in additions:
-                old = self._by_name.get(tool.name)
+                old = self.by_name.get(tool.name)
                 if old and old.owner is self._identity:
                     old.middleware, old.tool = middleware, tool
                 else:
@@ -108,7 +110,7 @@ class Catalog:
         with self._family.lock:
             entry = self.require(name)
             entry.removed = entry.removed or entry.owner is self._identity
-            del self._by_name[entry.tool.name]
+            del self.by_name[entry.tool.name]
             self._by_wire_name.pop(entry.tool.wire_name, None)
             self._forget_case(entry)
             self._family.changes += 1
@@ -133,7 +135,7 @@ class Catalog:
                 logging.getLogger("fcall").exception("A watcher of the registry failed")
 
     def _index(self, entry: Entry) -> None:
-        self._by_name[entry.tool.name] = entry
+        self.by_name[entry.tool.name] = entry
         if entry.tool.wire_name != entry.tool.name:
             self._by_wire_name[entry.tool.wire_name] = entry
         for folded in {entry.tool.name.casefold(), entry.tool.wire_name.casefold()}:

@@ -22,7 +22,7 @@ from fcall.tools.call import Caller, RawArguments, ToolCall
 from fcall.tools.middleware import Middleware
 from fcall.tools.options import RunningOptions, SharedOptions, ToolOptions, checked
 from fcall.tools.result import ToolResult
-from fcall.tools.running import Job, run_plain, validate
+from fcall.tools.running import run_plain
 from fcall.tools.steps import Steps, adrive, drive
 from fcall.tools.tool import Tool, as_tool
 
@@ -183,12 +183,12 @@ class FunctionRegistry:
 
         `id` goes into the call's key, which is otherwise the same for equal calls.
         """
-        call, entry = ToolCall(id, name, arguments), self.catalog.exact(name)
-        if entry is None or self.listeners or entry.middleware or CURRENT.get() or not (tool := entry.tool).is_plain:
-            return drive(self._run(Batch([call]), context, approve))[0]
-        # With nothing to approve, wrap or tell, only these two steps of a batch are left.
-        job = validate(tool, call, lambda: Caller(self, context or NO_CONTEXT, approve))
-        return run_plain(job) if type(job) is Job else job  # type: ignore[return-value]
+        call, entry = ToolCall(id, name, arguments), self.catalog.by_name.get(name)
+        if entry and not (entry.removed or entry.middleware or self.listeners or CURRENT.get()):
+            tool = entry.tool
+            if tool.is_plain:  # With nothing to approve, wrap or tell, a batch would only validate and run.
+                return run_plain(tool, call, self, context or NO_CONTEXT, approve)
+        return drive(self._run(Batch([call]), context, approve))[0]
 
     async def acall(
         self,

@@ -23,10 +23,22 @@ _remembered: dict[Hashable, tuple[Schema, dict[str, Schema]]] = {}
 _lock = threading.Lock()
 
 
+class _Methods(dict[str, Any]):
+    def __init__(self, generator: GenerateJsonSchema) -> None:
+        self._generator = weakref.proxy(generator)
+
+    def __missing__(self, kind: str) -> Any:
+        return getattr(self._generator, f"{kind.replace('-', '_')}_schema")
+
+
 class _Truthful(GenerateJsonSchema):
     """pydantic's schemas, less the titles, and with the rules that it enforces but leaves unsaid."""
 
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default", "skipped-discriminator"}  # noqa: RUF012
+
+    def build_schema_type_to_method(self) -> dict[Any, Any]:
+        """pydantic's own takes longer than most schemas, as it lists a hundred methods to use two."""
+        return _Methods(self)
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False

@@ -6,18 +6,18 @@ import math
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, Protocol
 
-import jiter
+from jiter import from_json
 from pydantic_core import PydanticSerializationError, ValidationError, to_json
 
 from fcall.errors import ArgumentError, DefinitionError, Fault
 from fcall.tools.call import as_bytes
 from fcall.tools.failure import raised_in
-from fcall.tools.numbers import HUGE, SHAPE, may_lose_digits, settle
+from fcall.tools.numbers import HUGE, SHAPE, may_lose_digits, numeric_keys, settle
 from fcall.tools.refusal import MOST_PROBLEMS, problems, refuse, show, unknown_key
 from fcall.tools.repair import Mender
 from fcall.tools.schema import DECIMAL_PATTERN, Schema, walk
 from fcall.tools.subschema import Document
-from fcall.tools.syntax import MAX_DEPTH, TOO_DEEP, Reader, TooMuchToMend, check_depth, effort_for
+from fcall.tools.syntax import MAX_BYTES, MAX_DEPTH, TOO_DEEP, Reader, TooMuchToMend, check_depth, effort_for
 
 
 class Parameters(Protocol):
@@ -34,29 +34,39 @@ class Parameters(Protocol):
 class Validator:
     def __init__(self, tool_names: Collection[str], parameters: Parameters, document: Document) -> None:
         self._tool_names, self._document = tool_names, document
-        self._accepts, self._build, self._reserved = document.closed.accepts, parameters.build, parameters.reserved
+        self._accepts, self._parameters, self._reserved = document.closed.accepts, parameters, parameters.reserved
         self._has_decimals = any(node.get("pattern") == DECIMAL_PATTERN for node in walk(parameters.schema))
+        flat = getattr(parameters, "is_json", False) and not self._has_decimals
+        self._numeric_keys = numeric_keys(document.closed.at("")) if flat else None
+        self._build = parameters.build if self._numeric_keys is None else None
 
     def validate(self, raw: Any) -> tuple[dict[str, Any], bytes, tuple[str, ...]]:
         """The values that the model gave, their JSON, and the repairs. Raises `ArgumentError`."""
-        text = as_bytes(raw)
+        text = raw.encode() if type(raw) is str and raw.isascii() and len(raw) <= MAX_BYTES else as_bytes(raw)
         try:
-            data = jiter.from_json(text, allow_inf_nan=False, catch_duplicate_keys=True, cache_mode="keys")
+            data = from_json(text, allow_inf_nan=False, catch_duplicate_keys=True, cache_mode="keys")
         except ValueError:
             data = None
+        clean = type(data) is dict and self._accepts(data)
+        if clean and self._numeric_keys is not None:
+            for key, other in self._numeric_keys:
+                kind = type(value := data.get(key))
+                if kind is other or (kind is list and other in map(type, value)):
+                    break
+            else:
+                return data, text, ()
         shape = text.translate(SHAPE)
         if len(text) > 2 * MAX_DEPTH:
             _limit_depth(data, shape)
-        clean = type(data) is dict and self._accepts(data)
         repairs: tuple[str, ...] = ()
         if not clean or self._has_decimals or may_lose_digits(text, shape):
             data, text, repairs = self._mend(text, data, clean, exact=isinstance(raw, (str, bytes)))
         if self._reserved and not self._reserved.isdisjoint(data):
             raise refuse(unknown_key(self._document.at(""), key) for key in data if key in self._reserved)
-        if self._build is None:
+        if (build := self._build or self._parameters.build) is None:
             return data, text, repairs
         try:
-            return self._build(text), text, repairs
+            return build(text), text, repairs
         except ValidationError as error:
             raise refuse(_objections(error, data)) from None
 

@@ -36,6 +36,7 @@ class DeclaredParameters:
     """The values are the JSON itself, so there is nothing to build and no default to fill in."""
 
     build = None
+    is_json = True
 
     def __init__(self, tool: str, signature: Signature, params: Schema) -> None:
         schema = _from_map(params, signature) if _is_map(params) else {"type": "object", **params}

@@ -9,6 +9,11 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Callable, Iterator
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from docstring_parser.google import GoogleParser
 
 _HEADING = r"(?i:(?:keyword |other )?(?:args|arguments|parameters|params))"
 _DEEPER = r"(?:\n+(?P=indent)[ \t]+\S.*)"  # a line indented below the heading or field
@@ -32,13 +37,18 @@ _SPHINX_TYPE = re.compile(rf"^(?P<indent> *):(?:type [^:\n]+|rtype):.*{_DEEPER}*
 _SPHINX_FIELD = re.compile(r"^:((?:returns?|raises?|yields?)\b[^:\n]*):", re.M)
 
 
-def _google(body: str) -> Iterator[tuple[str, str | None]]:
-    from docstring_parser import google
+@cache
+def _google_parser() -> GoogleParser:
+    from docstring_parser.google import GoogleParser
 
+    return GoogleParser()
+
+
+def _google(body: str) -> Iterator[tuple[str, str | None]]:
     # Each line that starts no entry is indented, as the continuation of the entry before it.
     lines = re.sub(rf"^(?!{_GOOGLE_ENTRY})", "    ", textwrap.dedent(body).strip(), flags=re.M)
     if not lines.startswith(" "):
-        for entry in google.parse("\nArgs:\n" + textwrap.indent(lines, "    ")).params:
+        for entry in _google_parser().parse("\nArgs:\n" + textwrap.indent(lines, "    ")).params:
             yield entry.arg_name, entry.description
 
 
@@ -58,10 +68,10 @@ def _sphinx(body: str) -> Iterator[tuple[str, str | None]]:
         yield entry.arg_name, entry.description
 
 
-_STYLES: list[tuple[re.Pattern[str], Callable[[str], Iterator[tuple[str, str | None]]]]] = [
-    (_SPHINX, _sphinx),
-    (_NUMPY, _numpy),
-    (_GOOGLE, _google),
+_STYLES: list[tuple[str, re.Pattern[str], Callable[[str], Iterator[tuple[str, str | None]]]]] = [
+    ("\n:", _SPHINX, _sphinx),
+    ("---", _NUMPY, _numpy),
+    (":\n", _GOOGLE, _google),
 ]
 
 
@@ -71,11 +81,12 @@ def read_docstring(text: str) -> tuple[str, dict[str, str]]:
     text = "\n".join(line.rstrip() for line in text.splitlines())
     if "\n" not in text and not text.startswith(":"):
         return text.strip(), described
-    for section, entries in _STYLES:
-        for match in list(section.finditer(text)):
+    for sign, section, entries in _STYLES:
+        for match in list(section.finditer(text)) if sign in "\n" + text else ():
             found = {name.strip(" -*\\"): " ".join((about or "").split()) for name, about in entries(match["body"])}
             if found:
                 described |= found
                 text = text.replace(match[0], "", 1)
-    text = _SPHINX_FIELD.sub(lambda field: field[1][0].upper() + field[1][1:] + ":", _SPHINX_TYPE.sub("", text))
+    if "\n:" in "\n" + text:
+        text = _SPHINX_FIELD.sub(lambda field: field[1][0].upper() + field[1][1:] + ":", _SPHINX_TYPE.sub("", text))
     return re.sub(r"\n{3,}", "\n\n", text).strip(), described

@@ -20,7 +20,7 @@ _MAX_DEPTH = 100
 
 def encode(value: Any, limit: int) -> str:
     if isinstance(value, str):
-        text = str.__str__(value) if value.isascii() else valid_text(value[: limit + 1])
+        text = value if type(value) is str and value.isascii() else valid_text(value[: limit + 1])
     else:
         plain = value if type(value) in _SCALARS else Trimmer(limit).plain(value)
         text = to_json(plain, inf_nan_mode="strings").decode()

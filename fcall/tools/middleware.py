@@ -13,7 +13,7 @@ from fcall.tools.call import PendingCall
 from fcall.tools.callables import is_async
 from fcall.tools.encoding import encode
 from fcall.tools.result import ErrorCode, ToolResult
-from fcall.tools.running import Job, conclude, run
+from fcall.tools.running import Job, run
 from fcall.tools.steps import Step, Steps, adrive, drive
 
 if TYPE_CHECKING:
@@ -39,9 +39,9 @@ def run_through(middleware: Sequence[Middleware], job: Job, context: Mapping[str
         result = yield (_async_step if is_async(outer) else _sync_step)(lambda proceed: outer(call, proceed), inner)
     except (Exception, SystemExit) as error:
         refused = isinstance(error, ToolError) and not started
-        return conclude(job, Raised(error, code=ErrorCode.DENIED if refused else ErrorCode.FAILED))
+        return job.conclude(Raised(error, code=ErrorCode.DENIED if refused else ErrorCode.FAILED))
     if not isinstance(result, ToolResult):
-        return conclude(job, result)
+        return job.conclude(result)
     if result.ok:
         result = replace(result, content=encode(result.content, max(job.tool.max_chars, 200)))
     return replace(result, call=job.call)

@@ -24,6 +24,7 @@ from fcall.tools.tool import Tool
 log = logging.getLogger("fcall")
 
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.1, 5.0
+_SPECIAL = (Raised, ToolOutput)
 
 
 @dataclass(slots=True)
@@ -42,14 +43,8 @@ class Job:
         values = self.tool.with_defaults(_copied(self.values))
         return PendingCall(self.call, self.tool.name, values, context, self.text.decode())
 
-    def arguments(self, values: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        if self.injected:
-            values = values | self.injected
-        signature = self.tool.signature
-        return signature.arrange(values) if signature.positional or signature.variadic else ((), values)
-
-    def repair_notes(self) -> dict[str, Any]:
-        return {"repairs": self.repairs, "mended": self.text.decode()} if self.repairs else {}
+    def conclude(self, outcome: Any) -> ToolResult:
+        return _conclude(self.tool, self.call, outcome, self.text, self.repairs)
 
 
 def validate(tool: Tool, call: ToolCall, caller: Callable[[], Caller]) -> Job | ToolResult:
@@ -57,16 +52,31 @@ def validate(tool: Tool, call: ToolCall, caller: Callable[[], Caller]) -> Job | 
     try:
         tool = tool.resolved()
     except ToolError as error:
-        return failure(tool, call, Raised(error))
+        return _failure(tool, call, Raised(error))
     validator = tool.validator
     injected = _inject(tool, call, caller()) if tool.signature.injected else None
     try:
+        return Job(tool, call, *validator.validate(call.raw), injected)
+    except (Exception, SystemExit) as error:
+        return _refusal(tool, call, error)
+
+
+def run_plain(tool: Tool, call: ToolCall, registry: Any, context: Mapping[str, Any], approve: Any) -> ToolResult:
+    """`validate` and `run` for a tool that has no options, from sync code, where there is nothing to wait for."""
+    validator, signature = tool.validator, tool.signature
+    injected = _inject(tool, call, Caller(registry, context, approve)) if signature.injected else None
+    try:
         values, text, repairs = validator.validate(call.raw)
-    except ArgumentError as error:
+    except (Exception, SystemExit) as error:
+        return _refusal(tool, call, error)
+    args, keywords = ((), values) if signature.by_keyword else signature.arrange(values, injected)
+    return _conclude(tool, call, to_end(tool.fn, args, keywords, tool.max_chars), text, repairs)
+
+
+def _refusal(tool: Tool, call: ToolCall, error: BaseException) -> ToolResult:
+    if isinstance(error, ArgumentError):
         return error_result(call, ErrorCode.INVALID_ARGUMENTS, str(error), exception=error)
-    except (Exception, SystemExit) as error:  # from a user's validator
-        return failure(tool, call, Raised(error))
-    return Job(tool, call, values, text, repairs, injected)
+    return _failure(tool, call, Raised(error))  # A user's validator has crashed.
 
 
 def _inject(tool: Tool, call: ToolCall, caller: Caller) -> dict[str, Any]:
@@ -83,22 +93,16 @@ def _inject(tool: Tool, call: ToolCall, caller: Caller) -> dict[str, Any]:
     return values
 
 
-def run_plain(job: Job) -> ToolResult:
-    """`run` for a tool that has no options, from sync code: there is nothing to wait for, so it needs no steps."""
-    args, keywords = job.arguments(job.values)
-    return conclude(job, to_end(job.tool.fn, args, keywords, job.tool.max_chars))
-
-
 def run(job: Job) -> Steps[ToolResult]:
     tool = job.tool
     key = tool.cache and cache_key(tool.with_defaults(job.values), job.injected or {})
     if key and tool.cache and (value := tool.cache.get(key)) is not MISS:
-        return conclude(job, value)
+        return job.conclude(value)
     retries = tool.options.get("retries", 0)
     runner = tool.async_twin if tool.async_twin and (yield IS_ASYNC) else tool
     for number in range(retries + 1):
         values = _copied(job.values) if number < retries else job.values
-        outcome = yield Attempt(runner, *job.arguments(values)).step()
+        outcome = yield Attempt(runner, *tool.signature.arrange(values, job.injected)).step()
         if number == retries or not _worth_retrying(outcome):
             break
         log.info("Tool %r failed and is tried again", tool.name, exc_info=outcome.error)
@@ -106,7 +110,7 @@ def run(job: Job) -> Steps[ToolResult]:
         yield Step(partial(time.sleep, seconds), partial(_sleep, seconds))
     if key and tool.cache and type(outcome) is not Raised:
         tool.cache.put(key, outcome)
-    return conclude(job, outcome)
+    return job.conclude(outcome)
 
 
 def _worth_retrying(outcome: Any) -> bool:
@@ -123,20 +127,21 @@ async def _sleep(seconds: float) -> None:
     await asyncio.sleep(seconds)
 
 
-def conclude(job: Job, outcome: Any) -> ToolResult:
+def _conclude(tool: Tool, call: ToolCall, outcome: Any, text: bytes, repairs: tuple[str, ...]) -> ToolResult:
     """Encode a function's value or failure."""
-    notes = job.repair_notes() if job.repairs else None
+    if not repairs and not isinstance(outcome, _SPECIAL):
+        return ToolResult(call, encode(outcome, tool.max_chars), outcome)
+    notes: dict[str, Any] = {"repairs": repairs, "mended": text.decode()} if repairs else {}
     if type(outcome) is Raised:
-        return failure(job.tool, job.call, outcome, **notes or {})
-    if isinstance(outcome, ToolOutput):
-        value = outcome.content if outcome.value is None else outcome.value
-        content = encode(outcome.content, job.tool.max_chars)
-        return ToolResult(job.call, content, value, media=outcome.media, final=outcome.final, **notes or {})
-    content = encode(outcome, job.tool.max_chars)
-    return ToolResult(job.call, content, outcome, **notes) if notes else ToolResult(job.call, content, outcome)
+        return _failure(tool, call, outcome, **notes)
+    output = outcome if isinstance(outcome, ToolOutput) else ToolOutput(outcome)
+    value = output.content if output.value is None else output.value
+    return ToolResult(
+        call, encode(output.content, tool.max_chars), value, media=output.media, final=output.final, **notes
+    )
 
 
-def failure(tool: Tool, call: ToolCall, raised: Raised, **notes: Any) -> ToolResult:
+def _failure(tool: Tool, call: ToolCall, raised: Raised, **notes: Any) -> ToolResult:
     error, expose = raised.error, tool.options.get("expose", ())
     expected = isinstance(error, ToolError) or (raised.for_caller and raised.code is ErrorCode.FAILED)
     log.log(logging.INFO if expected else logging.WARNING, "Tool %r failed", tool.name, exc_info=error)

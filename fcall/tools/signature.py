@@ -6,10 +6,10 @@ import inspect
 import re
 import sys
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from types import MethodType, SimpleNamespace, UnionType
-from typing import Annotated, Any, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from fcall.errors import DefinitionError
 from fcall.tools.call import Caller, ToolCall
@@ -27,8 +27,7 @@ Injected: TypeAlias = Annotated[T, _FromContext]
 """`Injected[T]` is a parameter of type `T` that comes from the app's `context`, never from the model."""
 
 
-@dataclass(frozen=True)
-class Parameter:
+class Parameter(NamedTuple):
     name: str
     annotation: Any
     default: Any
@@ -50,9 +49,12 @@ class Signature:
     returns: Any
     local_names: Mapping[str, Any]
 
-    def arrange(self, values: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+    by_keyword: bool
+    """Whether the model's values are the whole call, with nothing to arrange."""
+
+    def arrange(self, values: dict[str, Any], injected: dict[str, Any] | None) -> tuple[list[Any], dict[str, Any]]:
         """Values by name, as the positional and keyword arguments of a call."""
-        keywords = dict(values)
+        keywords = values | (injected or {})
         by_position = [keywords.pop(parameter.name, parameter.default) for parameter in self.positional]
         if self.variadic:
             by_position += keywords.pop(self.variadic.name, ())
@@ -87,14 +89,14 @@ def read_signature(
             if typed and given.name not in inject:
                 raise fault(tool, given.name, f"its annotation cannot be resolved ({error})") from error
             annotation = Any
-        parameter = Parameter(given.name, annotation, given.default)
+        parameter, marked = Parameter(given.name, annotation, given.default), _mentions_injected(annotation)
         if given.kind is given.VAR_KEYWORD:
             keywords = parameter
         elif given.kind is given.VAR_POSITIONAL:
             variadic = None if given.name.strip("_") in ("", "args") and annotation is Any else parameter
-        elif given.name in inject or _is_injected(annotation):
-            injected.append(replace(parameter, annotation=_bare(annotation)))
-        elif _mentions_injected(annotation):
+        elif given.name in inject or (marked and _is_injected(annotation)):
+            injected.append(parameter._replace(annotation=_bare(annotation)))
+        elif marked:
             raise fault(tool, given.name, "Injected must be the whole annotation, or stand in an Optional")
         elif given.name == "self" and given.annotation is EMPTY and _in_class(function) and not named:
             raise fault(tool, "self", "a method needs its object; register `obj.method`, or include `obj`")
@@ -116,9 +118,9 @@ def read_signature(
     except Exception:
         returns = Any
     reserved = frozenset(bound.union(parameter.name for parameter in injected))
-    return Signature(
-        named, injected, variadic, keywords, leading if variadic else only_by_position, reserved, returns, names
-    )
+    positional = leading if variadic else only_by_position
+    by_keyword = not (injected or variadic or positional)
+    return Signature(named, injected, variadic, keywords, positional, reserved, returns, names, by_keyword)
 
 
 def fault(tool: str, parameter: str, reason: str) -> DefinitionError:
@@ -143,7 +145,7 @@ def _inspect(fn: Callable[..., Any], tool: str, typed: bool) -> inspect.Signatur
 def _resolve(annotation: Any, global_names: dict[str, Any], local_names: dict[str, Any]) -> Any:
     if annotation is EMPTY:
         return Any
-    if type(annotation) is type:
+    if not _has_text(annotation):
         return annotation
     holder = SimpleNamespace(__annotations__={"it": annotation})
     try:
@@ -155,6 +157,14 @@ def _resolve(annotation: Any, global_names: dict[str, Any], local_names: dict[st
             raise
         known = [kind for kind in (ToolCall, Caller) if re.search(rf"\b{kind.__name__}\b", written)]
         return Annotated[known[0] if known else Any, _FromContext]
+
+
+def _has_text(annotation: Any) -> bool:
+    """Whether anything in it is yet to be evaluated."""
+    if type(annotation) is type or getattr(annotation, "__origin__", None) is Literal:
+        return False
+    inner = getattr(annotation, "__args__", None)
+    return any(map(_has_text, inner)) if type(inner) is tuple else not isinstance(annotation, type)
 
 
 def _is_injected(annotation: Any) -> bool:
@@ -174,7 +184,9 @@ def _bare(annotation: Any) -> Any:
 
 
 def _mentions_injected(annotation: Any) -> bool:
-    return annotation is _FromContext or any(map(_mentions_injected, get_args(annotation)))
+    if type(annotation) is type or type(annotation) is str:
+        return annotation is _FromContext
+    return any(map(_mentions_injected, get_args(annotation))) or _is_injected(annotation)
 
 
 def _in_class(function: Any) -> bool:

@@ -133,9 +133,10 @@ class Reader:
             return self.value(stripped)
         if (fenced := _FENCE.fullmatch(stripped)) and fenced[1].lstrip().startswith('"'):
             return self.value(stripped)
-        if text.startswith("\ufeff"):
-            self.note("removed a byte order mark")
-        return self._among_prose(stripped)
+        value = self._among_prose(stripped)
+        if not self.repairs:
+            self.note("removed a byte order mark or other invisible characters")
+        return value
 
     def _among_prose(self, text: str) -> Any:
         found, position = None, 0

@@ -24,6 +24,7 @@ from fcall.tools.options import MAX_CHARS, ToolOptions, checked
 from fcall.tools.schema import Schema
 from fcall.tools.signature import Signature, read_signature
 from fcall.tools.subschema import Document
+from fcall.tools.typed import TypedParameters
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -81,6 +82,10 @@ class Tool:
         missing = {key: value for key, value in defaults.items() if key not in self.options}
         return self.with_options(**missing) if missing else self
 
+    def shown_without(self, hides: Callable[[str], bool]) -> Tool:
+        """The tool as a subset lists it. One whose description names other tools leaves the hidden ones out."""
+        return self
+
     def resolved(self) -> Tool:
         """The tool to call. A lazy tool imports it here, or raises `ToolError`."""
         return self
@@ -96,7 +101,7 @@ class Tool:
     @property
     def parameters(self) -> Schema:
         """The JSON Schema (2020-12) of the arguments. Each access gives a new copy."""
-        schema: Schema = from_json(to_json(self._document.schema))
+        schema: Schema = from_json(self._schema_text)
         return schema
 
     @property
@@ -132,6 +137,11 @@ class Tool:
         return Validator((self.name, self.wire_name), self._parameters, self._document)
 
     @cached_property
+    def _schema_text(self) -> bytes:
+        """Only a schema that users wrote can be invalid, so one made from hints is not compiled before a call."""
+        return to_json(self._document.schema if "params" in self.options else self._parameters.schema)
+
+    @cached_property
     def _document(self) -> Document:
         return compile_schema(self.name, self._parameters.schema, typed="params" not in self.options)
 
@@ -139,8 +149,6 @@ class Tool:
     def _parameters(self) -> Parameters:
         if (params := self.options.get("params")) is not None:
             return DeclaredParameters(self.name, self.signature, dict(params))
-        from fcall.tools.typed import TypedParameters  # pydantic takes longer to import than all of fcall.
-
         return TypedParameters(self.name, self.signature, self._docstring[1])
 
     @cached_property

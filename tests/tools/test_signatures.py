@@ -9,11 +9,14 @@ import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
-from typing import Annotated, Literal, Optional
+from typing import Annotated, Any, Literal, Optional
 
 import jsonschema
 import pytest
-from pydantic import BaseModel, Field, create_model
+from annotated_types import Ge, Gt, Le, Lt, MaxLen, MinLen
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic import AfterValidator, BaseModel, Field, create_model
 from support import call_once, run_python
 from typing_extensions import NotRequired, TypedDict, Unpack
 
@@ -344,8 +347,8 @@ def test_params_takes_a_bare_map_and_fills_in_no_default():
     assert Tool(f, params=params).parameters["required"] == ["symbol"]
     assert Tool(f, params=params).validate({"Symbol": 600519}) == {"symbol": "600519"}
     assert call_once(f, {"symbol": "A"}, params=params).value == ("A", 5)
-    for given in (params, {"type": "object", "properties": params}):
-        assert call_once(f, {"symbol": "A", "admin": True}, params=given).error == "invalid_arguments"
+    for sent in (params, {"type": "object", "properties": params}):
+        assert call_once(f, {"symbol": "A", "admin": True}, params=sent).error == "invalid_arguments"
 
 
 def test_params_takes_any_schema_keyword():
@@ -378,3 +381,46 @@ def test_injected_values_come_from_the_context_alone():
         assert registry.call("f", sent, context).error == "invalid_arguments"
     with pytest.raises(DefinitionError, match="'f', parameter 'user'"):
         registry.call("f", {}, {"db": 1})
+
+
+PLAIN = st.recursive(
+    st.sampled_from([str, int, float, bool, Any, Literal["b", "a"], Literal[2], Literal[1, "a"], Literal[True, False]])
+    | st.sampled_from(
+        [Annotated[int, Ge(1), Lt(9)], Annotated[float, Gt(0), Le(1)], Annotated[str, MinLen(1), MaxLen(2)]]
+    ),
+    lambda inner: st.one_of(
+        inner.map(make)
+        for make in (
+            lambda t: list[t],
+            lambda t: dict[str, t],
+            lambda t: Optional[t],
+            lambda t: Annotated[list[t], MaxLen(3)],
+        )
+    ),
+    max_leaves=3,
+)
+
+
+@given(PLAIN, st.sampled_from(["1", "2.0", "0.5", '"a"', "true", "null", "[1, 2.0]", "[1]", '["b"]', '{"k": 1}']))
+def test_plain_types_get_the_schema_and_values_that_pydantic_gives(annotation, sent):
+    def short_cut(x: annotation):
+        return x
+
+    def through_pydantic(x: Annotated[annotation, AfterValidator(lambda value: value)]):
+        return x
+
+    assert Tool(short_cut).parameters == Tool(through_pydantic).parameters
+    assert len({repr(call_once(f, f'{{"x": {sent}}}').value) for f in (short_cut, through_pydantic)}) == 1
+
+
+def test_importing_fcall_and_calling_a_plain_tool_loads_nothing_heavy():
+    code = """
+        import sys
+        from fcall import FunctionRegistry
+        def f(city: str, days: list[int] | None = None): ...
+        registry = FunctionRegistry([f])
+        assert registry.schemas() and registry.call("f", '{"city": "Oslo", "days": [1]}').ok
+        print(*sys.modules)
+    """
+    heavy = {"pydantic", "openai", "anthropic", "asyncio", "hypothesis", "fcall.testing", "fcall.toolkits", "fcall.cli"}
+    assert not heavy.intersection(run_python(code).split())

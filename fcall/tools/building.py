@@ -1,0 +1,60 @@
+"""Build Python values with pydantic, from JSON that the schema has accepted."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Annotated, Any
+
+import pydantic
+from pydantic_core import SchemaValidator, core_schema
+from typing_extensions import TypedDict
+
+from fcall.tools.annotation import adapter_for
+from fcall.tools.fields import Field
+from fcall.tools.signature import Parameter
+
+
+def builder(fields: list[Field], extra: Parameter | None, local_names: Mapping[str, Any]) -> Callable[[bytes], Any]:
+    hints = {}
+    for field in fields:
+        hint: Any = field.annotation
+        if field.key != field.name:
+            hint = Annotated[hint, pydantic.Field(validation_alias=field.key)]
+        hints[field.name] = Annotated[hint, field.fill] if field.fill else hint
+    others = {"extra_items": extra.annotation} if extra else {}
+    adapter = adapter_for(TypedDict("Arguments", hints, total=False, **others), local_names)  # type: ignore[operator]
+    guarded = _guard_unions(adapter.core_schema)
+    validator = adapter.validator if guarded == adapter.core_schema else SchemaValidator(guarded)
+    # The schema has judged the types by now. Lax mode lets 2.0 be an integer, as JSON Schema does.
+    return partial(validator.validate_json, strict=False)
+
+
+def _guard_unions(schema: Any) -> Any:
+    """Keep pydantic from giving a union's value to a member that the JSON Schema would not give it to.
+
+    Unguarded, `date | str` reads "86400" as a date, and `Literal[1] | bool` reads true as 1.
+    """
+    if type(schema) is list:
+        return [_guard_unions(item) for item in schema]
+    if type(schema) is not dict or schema.get("type") == "model":
+        return schema
+    copy = {key: value if key in ("default", "metadata") else _guard_unions(value) for key, value in schema.items()}
+    if copy.get("type") == "union":
+        copy["choices"] = [_guard_member(member) if type(member) is dict else member for member in copy["choices"]]
+    return copy
+
+
+def _guard_member(member: Any) -> Any:
+    def fits(value: Any) -> str:
+        if member["type"] == "literal":
+            same = any(value == one and isinstance(value, bool) == isinstance(one, bool) for one in member["expected"])
+        elif member["type"] == "bool":
+            same = isinstance(value, bool)
+        else:
+            same = isinstance(value, str) and bool(re.match(r"\d{4}-\d\d-|\d\d:\d\d|-?P", value))
+        return "yes" if same else "no"
+
+    loose = member["type"] in ("literal", "bool", "date", "datetime", "time", "timedelta")
+    return core_schema.tagged_union_schema({"yes": member}, fits) if loose else member

@@ -1,0 +1,51 @@
+"""Schemas of the annotations whose values are JSON as it stands. Tools that use no others never load pydantic."""
+
+from __future__ import annotations
+
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+from fcall.tools.schema import Schema
+
+_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
+_NUMERIC = {
+    "Ge": ("ge", "minimum"),
+    "Gt": ("gt", "exclusiveMinimum"),
+    "Le": ("le", "maximum"),
+    "Lt": ("lt", "exclusiveMaximum"),
+}
+_BOUNDS = {
+    "integer": _NUMERIC,
+    "number": _NUMERIC,
+    "string": {"MinLen": ("min_length", "minLength"), "MaxLen": ("max_length", "maxLength")},
+    "array": {"MinLen": ("min_length", "minItems"), "MaxLen": ("max_length", "maxItems")},
+}
+
+
+def plain_schema(annotation: Any) -> Schema | None:
+    """What pydantic would export, or None if that takes pydantic."""
+    if type(annotation) is type:
+        return {"type": _TYPES[annotation]} if annotation in _TYPES else None
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Literal and len(kinds := set(map(type, arguments))) == 1 and kinds < {str, int}:
+        choices = {"enum": list(arguments)} if len(arguments) > 1 else {"const": arguments[0]}
+        return {**choices, "type": _TYPES[kinds.pop()]}
+    if origin is list and arguments:
+        return {"type": "array", "items": items} if (items := plain_schema(arguments[0])) else None
+    if origin is dict and arguments[:1] == (str,):
+        return {"type": "object", "additionalProperties": values} if (values := plain_schema(arguments[-1])) else None
+    if (origin is Union or origin is UnionType) and arguments[1:] == (type(None),):
+        return {"anyOf": [value, {"type": "null"}]} if (value := plain_schema(arguments[0])) else None
+    if origin is Annotated and get_origin(arguments[0]) is not Literal:
+        return _bounded(schema, arguments[1:]) if (schema := plain_schema(arguments[0])) else None
+    return {} if annotation is Any else None
+
+
+def _bounded(schema: Schema, constraints: tuple[Any, ...]) -> Schema | None:
+    for constraint in constraints:
+        kind = type(constraint)
+        attribute, keyword = _BOUNDS.get(schema.get("type", ""), {}).get(kind.__name__, ("", ""))
+        if kind.__module__ != "annotated_types" or type(bound := getattr(constraint, attribute, None)) is not int:
+            return None
+        schema[keyword] = bound
+    return schema
