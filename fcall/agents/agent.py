@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mapping, Set
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator, Mapping, Set
 from typing import TYPE_CHECKING, Any, Generic
+from weakref import WeakKeyDictionary
 
 from fcall.agents.active import ActiveRun, new_run
 from fcall.agents.answer import AnswerTool
@@ -25,6 +26,8 @@ from fcall.tools.tool import Tool
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+_PREPARE_OF: WeakKeyDictionary[ActiveRun, list[Prepare]] = WeakKeyDictionary()
 
 
 class FunctionCallingAgent(Generic[T]):
@@ -48,10 +51,8 @@ class FunctionCallingAgent(Generic[T]):
         self.model = model_from(model) if isinstance(model, str) else model
         if not callable(getattr(self.model, "invoke_with_tools", None)):
             raise DefinitionError(f'A model is "provider:model" or has invoke_with_tools, and {model!r} is neither.')
-        if type(max_depth) is not int or max_depth < 0:
-            raise DefinitionError(f"max_depth takes a whole number from 0, not {max_depth!r}.")
         self.registry = tools if isinstance(tools, FunctionRegistry) else FunctionRegistry(tools)
-        self.instructions, self.max_depth = instructions, max_depth
+        self.instructions, self.max_depth = instructions, whole_number("max_depth", max_depth, least=0)
         self.listeners, self.prepare = list(listeners), list(prepare)
         self.answer = None if output_type in (None, str) else AnswerTool(output_type)
 
@@ -92,6 +93,13 @@ class FunctionCallingAgent(Generic[T]):
         """A conversation that keeps its messages."""
         return Chat(self.steps, history)
 
+    def as_tool(self, name: str, description: str, *, max_nesting: int = 5, **options: Unpack[RunningOptions]) -> Tool:
+        """This agent as a tool that takes a prompt. It runs with its caller's context and approval callback."""
+        from fcall.agents.nested import Delegate
+
+        ask = Delegate(self, whole_number("max_nesting", max_nesting))
+        return Tool(ask, name=name, description=description, **options)
+
     def next_move(self, run: ActiveRun, turn: Turn) -> Finish | Continue:
         """What follows a reply and its calls. A pattern overrides this, and keeps what it must know in `run.state`."""
         for result in turn.results:
@@ -122,8 +130,12 @@ class FunctionCallingAgent(Generic[T]):
             yield from Audience(streaming=streaming, run_id=start.id).tell(RunEnded, run=start)
             return start
         run = ActiveRun(start, context or NO_CONTEXT, approve, self.listeners, streaming)
-        requests = Requests(self.registry, self.instructions, [*self.prepare, *self.own_steps()])
-        loop = Loop(self.model, requests, self.max_depth, self.next_move, self.answer.name if self.answer else None)
+        prepare = [*_inherited(run), *self.prepare] if run.parent else self.prepare
+        if self.prepare:
+            _PREPARE_OF[run] = self.prepare
+        requests = Requests(self.registry, self.instructions, [*prepare, *self.own_steps()])
+        answer = self.answer.name if self.answer else None
+        loop = Loop(self.model, requests, self.max_depth, self.next_move, answer, _gate(prepare))
         return (yield from loop.run(run, resumed, keep))
 
     def own_steps(self) -> list[Prepare]:
@@ -140,6 +152,26 @@ class FunctionCallingAgent(Generic[T]):
         if isinstance(item, (str, Tool)):
             return item if isinstance(item, str) else item.name
         return next((tool.name for tool in self.registry if tool.fn == item), None) or Tool(item).name
+
+
+def _inherited(run: ActiveRun) -> Iterator[Prepare]:
+    """A `prepare` step with a method `within(run)` gives a step for the runs that are nested in that one."""
+    outer = run.parent
+    while outer:
+        yield from (step.within(outer) for step in _PREPARE_OF.get(outer, ()) if hasattr(step, "within"))
+        outer = outer.parent
+
+
+def _gate(prepare: Iterable[Prepare]) -> Callable[[ActiveRun, Tool], str | None] | None:
+    """A `prepare` step with a method `hold(run, tool)` may give a reason why a call must not start."""
+    holds = [step.hold for step in prepare if hasattr(step, "hold")]
+    return (lambda run, tool: next(filter(None, (hold(run, tool) for hold in holds)), None)) if holds else None
+
+
+def whole_number(name: str, value: int, least: int = 1) -> int:
+    if type(value) is not int or value < least:
+        raise DefinitionError(f"{name} takes a whole number from {least}, not {value!r}.")
+    return value
 
 
 def _stopped(run: RunResult[Any]) -> RunResult[Any]:

@@ -11,7 +11,7 @@ from fcall.agents.loop import Continue, Finish
 from fcall.errors import ArgumentError, DefinitionError
 from fcall.models.protocol import Request
 from fcall.tools.arguments import Parameters
-from fcall.tools.result import ToolOutput
+from fcall.tools.result import ToolOutput, ToolResult
 from fcall.tools.schema import Schema, definition_name
 from fcall.tools.tool import Tool
 
@@ -61,6 +61,10 @@ class AnswerTool(Tool):
         if any(tool.name == self.name for tool in request.tools):
             raise DefinitionError(f"The name of tool {self.name!r} is taken: output_type= needs it.")
         return replace(request, tools=[*request.tools, self])
+
+    def was_called(self, result: ToolResult) -> bool:
+        """Whether this is the result of a call to this tool."""
+        return result.call.name.strip().casefold() in (self.name.casefold(), self.wire_name.casefold())
 
     def from_text(self, text: str) -> Finish | Continue:
         """The value that a reply without calls holds, or what to tell the model."""
