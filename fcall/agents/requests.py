@@ -56,8 +56,10 @@ class Requests:
         request = yield from run.audience.around(self._prepared(request))
         if request.tools is tools:
             return Offer(registry, None, request)
-        removed = {tool for tool in tools if tool.name not in registry}  # while the steps ran
-        tools = ToolList.of([tool for tool in request.tools if tool not in removed] if removed else request.tools)
+        removed = {tool.name for tool in tools if tool.name not in registry}  # while the steps ran
+        tools = ToolList.of(request.tools)
+        if removed:
+            tools = ToolList(tool for tool in tools if tool.name not in removed)
         return Offer(self.registry.offering(tools), tuple(tool.name for tool in tools), replace(request, tools=tools))
 
     def _prepared(self, request: Request) -> Steps[Request]:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
@@ -19,7 +18,7 @@ from fcall.tools.middleware import run_through
 from fcall.tools.refusal import nearest, shorten
 from fcall.tools.result import ErrorCode, ToolResult
 from fcall.tools.running import Job, validate
-from fcall.tools.steps import IS_ASYNC, Steps, first_done, spawn
+from fcall.tools.steps import Steps, first_done, spawn
 from fcall.tools.tool import Tool
 
 Gate = Callable[[Tool], str | None]
@@ -68,8 +67,7 @@ class Batch:
     def run(self, caller: Caller, audience: Audience, gate: Gate | None = None) -> Steps[list[ToolResult]]:
         """Raises `DefinitionError` or `ApprovalRequired` before any call has run, or not at all."""
         self._catalog, self._audience, self._gate = caller.registry.catalog, audience, gate
-        self._caller = partial(replace, caller, is_async=(yield IS_ASYNC))
-        self._context = caller.context
+        self._caller = caller
         for slot in self._slots:
             if slot.result is None:
                 self._admit(slot)
@@ -111,7 +109,7 @@ class Batch:
     def _perform(self, slot: _Slot) -> Steps[None]:
         assert slot.entry
         assert slot.job
-        steps = run_through(slot.entry.middleware, slot.job, self._context)
+        steps = run_through(slot.entry.middleware, slot.job, self._caller.context)
         slot.running = True
         slot.result = (
             yield from self._audience.around(steps, slot.call) if self._audience or self._audience.run else steps

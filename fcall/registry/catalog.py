@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from fcall.errors import DefinitionError, UnknownToolError
@@ -22,7 +22,8 @@ class Entry:
     tool: Tool
     middleware: tuple[Middleware, ...]
     owner: object
-    removed: bool = False
+    removed: list[bool] = field(default_factory=list)
+    """Empty while the tool is registered. It is a list so that the entries of a tool's copies can share it."""
 
 
 @dataclass(eq=False)
@@ -109,7 +110,8 @@ class Catalog:
     def remove(self, name: str) -> None:
         with self._family.lock:
             entry = self.require(name)
-            entry.removed = entry.removed or entry.owner is self._identity
+            if entry.owner is self._identity:
+                entry.removed.append(True)
             del self.by_name[entry.tool.name]
             self._by_wire_name.pop(entry.tool.wire_name, None)
             self._forget_case(entry)

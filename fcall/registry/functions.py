@@ -137,8 +137,9 @@ class FunctionRegistry:
         entries = []
         for tool in tools:
             entry = self.catalog.exact(tool.name)
-            middleware = entry.middleware if entry else self._middleware
-            entries.append(entry if entry and entry.tool is tool else Entry(tool, middleware, owner=None))
+            if entry and entry.tool is not tool:
+                entry = Entry(tool, entry.middleware, None, entry.removed)
+            entries.append(entry or Entry(tool, self._middleware, None))
         return self._of(entries)
 
     def watch(self, callback: Callable[[], object]) -> Callable[[], None]:

@@ -128,8 +128,6 @@ class Caller:
     """The registry or subset through which the call came."""
     context: Mapping[str, Any] = field(repr=False)
     approve: Approve
-    is_async: bool = False
-    """Whether the call came through the async API."""
 
     def hides(self, name: str) -> bool:
         """Whether a subset, a run's `tools=` or a `prepare` step has left this tool out."""

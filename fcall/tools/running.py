@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -47,14 +47,14 @@ class Job:
         return _conclude(self.tool, self.call, outcome, self.text, self.repairs)
 
 
-def validate(tool: Tool, call: ToolCall, caller: Callable[[], Caller]) -> Job | ToolResult:
+def validate(tool: Tool, call: ToolCall, caller: Caller) -> Job | ToolResult:
     """The job to run, or the refusal. Raises `DefinitionError` for a faulty tool or a missing context entry."""
     try:
         tool = tool.resolved()
     except ToolError as error:
         return _failure(tool, call, Raised(error))
     validator = tool.validator
-    injected = _inject(tool, call, caller()) if tool.signature.injected else None
+    injected = _inject(tool, call, caller) if tool.signature.injected else None
     try:
         return Job(tool, call, *validator.validate(call.raw), injected)
     except (Exception, SystemExit) as error:

@@ -92,9 +92,12 @@ def _may_show(default: Any, schema: Schema, definitions: dict[str, Schema], dept
 
 
 def _merge_null(schema: Schema) -> Schema:
-    """Write an optional scalar or array as `"type": [T, "null"]`, which takes fewer tokens than `anyOf`."""
+    """Write an optional value as `"type": [T, "null"]`, which takes fewer tokens than `anyOf`."""
     match schema.get("anyOf"):
-        case [{"type": "string" | "integer" | "number" | "boolean" | "array" as kind} as value, {"type": "null"}]:
+        case [
+            {"type": "string" | "integer" | "number" | "boolean" | "array" | "object" as kind} as value,
+            {"type": "null"},
+        ]:
             if "enum" not in value and "const" not in value:
                 del schema["anyOf"]
                 return {**value, "type": [kind, "null"], **schema}

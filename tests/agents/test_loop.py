@@ -293,3 +293,12 @@ def test_a_nested_listener_hears_of_what_tools_start_and_inside_which_call():
     inner = [type(event).__name__ for event in heard if event.parent_call_key == run.results[0].call.key]
     assert inner == ["RunStarted", "ModelAsked", "ModelReplied", "RunEnded", "ToolStarted", "ToolFinished"]
     assert len(plain) == len(heard) - len(inner)
+
+
+def test_removing_a_tool_reaches_the_copy_that_a_step_offered():
+    def reword(request):
+        return dataclasses.replace(request, tools=[tool.with_options(description="New") for tool in request.tools])
+
+    agent = agent_for(calls("remove", ("double", {"n": 1})), "Done", prepare=[reword])
+    agent.register_function(lambda: agent.registry.unregister("double"), "remove")
+    assert [result.error for result in agent.run("Go").results] == [None, "unknown_tool"]
