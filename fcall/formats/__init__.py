@@ -10,12 +10,12 @@ from typing import Any, Literal, Protocol, cast, get_args
 from pydantic_core import to_json
 
 from fcall.errors import DefinitionError, ModelError
-from fcall.formats.history import Message, plain
-from fcall.formats.reply import LLMResponse, malformed_as_error, raise_if_error
+from fcall.formats.history import Message
+from fcall.formats.reply import LLMResponse, as_dict, malformed_as_error, raise_if_error
 from fcall.tools.tool import Tool, as_tool
 
 FormatName = Literal["openai", "openai-responses", "anthropic", "gemini", "mcp"]
-_WITH_REPLIES = ("openai",)
+_WITH_REPLIES = ("openai", "openai-responses", "anthropic", "gemini")
 
 
 class Assembler(Protocol):
@@ -75,9 +75,8 @@ def read_reply(reply: Any) -> tuple[Format, LLMResponse]:
     whole = isinstance(reply, Mapping) or hasattr(reply, "model_dump")
     if not whole and (isinstance(reply, (str, bytes)) or not isinstance(reply, Iterable)):
         raise DefinitionError(f"respond takes a provider's reply or a list of its chunks, not {type(reply).__name__}.")
-    pieces = [plain(reply)] if whole else [plain(chunk) for chunk in reply]
-    formats = [format_named(name) for name in _WITH_REPLIES]
-    format = next((format for piece in pieces for format in formats if format.matches(piece)), None)
+    pieces = [as_dict(reply)] if whole else [as_dict(chunk) for chunk in reply]
+    format = next((one for piece in pieces for one in map(format_named, _WITH_REPLIES) if one.matches(piece)), None)
     if format is None:
         raise_if_error(pieces[0] if pieces else {"error": "the stream was empty"})
         raise ModelError(f"The reply is in no known format. Its keys are: {', '.join(list(pieces[0])[:12]) or 'none'}.")
@@ -88,3 +87,10 @@ def read_reply(reply: Any) -> tuple[Format, LLMResponse]:
         for chunk in pieces:
             stream.add(chunk)
         return format, stream.end()
+
+
+def objections(tool: Callable[..., Any] | Tool) -> list[str]:
+    """Why a provider would refuse this tool's schema, even as fcall rewrites it. Most tools have none."""
+    from fcall.formats.portable import faults_in
+
+    return faults_in(as_tool(tool).parameters)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, get_args
 
-from fcall.errors import ModelError
+from fcall.errors import DefinitionError, ModelError
 from fcall.tools.call import ToolCall
 from fcall.tools.encoding import valid_text
 from fcall.tools.refusal import shorten
@@ -78,6 +78,19 @@ def accept(reply: LLMResponse, origin: str, used_ids: set[str]) -> LLMResponse:
     return LLMResponse(text, calls, reply.usage, stop=reply.stop, native=reply.native, id=reply.id)
 
 
+def as_dict(piece: Any) -> dict[str, Any]:
+    """A reply or a chunk, from a mapping or an SDK's object."""
+    if type(piece) is dict:
+        return piece
+    if isinstance(piece, Mapping):
+        return dict(piece)
+    if not hasattr(piece, "model_dump"):
+        raise DefinitionError(f"A chunk is a dict or an SDK's object, not {type(piece).__name__}.")
+    # Each event of a stream helper has a snapshot of all that came before it.
+    data: dict[str, Any] = piece.model_dump(by_alias=True, exclude_unset=True, exclude={"snapshot"}, warnings=False)
+    return data
+
+
 def reason_in(error: Any) -> str:
     """The provider's own words in the body of an error."""
     if isinstance(error, list) and error:
@@ -87,8 +100,14 @@ def reason_in(error: Any) -> str:
     if error.get("error"):
         return reason_in(error["error"])
     metadata = error.get("metadata")
-    details = [error.get("code") or error.get("type"), isinstance(metadata, Mapping) and metadata.get("raw")]
-    words = [str(error.get("message") or error), *(f"({detail})" for detail in details if detail)]
+    details = [
+        error.get("status") or error.get("code") or error.get("type"),
+        isinstance(metadata, Mapping) and metadata.get("raw"),
+    ]
+    words = [
+        str(error.get("message") or error.get("detail") or error),
+        *(f"({detail})" for detail in details if detail),
+    ]
     return shorten(" ".join(words), 2000)
 
 
