@@ -91,7 +91,7 @@ def _type(schema: Any, definitions: Mapping[str, Any]) -> str:
 
 def arguments_of(tool: Tool, by_position: Sequence[Any], by_name: Mapping[str, Any]) -> dict[str, Any]:
     """A call's arguments by name, not yet validated. Raises `TypeError`, for the code to see."""
-    arguments = dict(by_name)
+    arguments: dict[str, Any] = {}
     if by_position:
         names = list(_properties(tool.parameters))
         if (variadic := tool.signature.variadic) and variadic.name in names[: len(by_position)]:
@@ -99,11 +99,10 @@ def arguments_of(tool: Tool, by_position: Sequence[Any], by_name: Mapping[str, A
             by_position = [*by_position[:at], by_position[at:]]
         if len(by_position) > len(names):
             raise TypeError(f"{tool.name} takes at most {len(names)} positional arguments: {', '.join(names)}")
-        for name, value in zip(names, by_position, strict=False):
-            if name in arguments:
-                raise TypeError(f"{tool.name} got multiple values for argument {name!r}")
-            arguments[name] = value
-    checked: dict[str, Any] = plain(arguments, _no_object)
+        arguments = dict(zip(names, by_position, strict=False))
+        if twice := arguments.keys() & by_name.keys():
+            raise TypeError(f"{tool.name} got multiple values for argument {min(twice)!r}")
+    checked: dict[str, Any] = plain({**arguments, **by_name}, _no_object)
     return checked
 
 

@@ -89,16 +89,16 @@ def _weight(pattern: str) -> int:
     return single * math.prod(of_groups)
 
 
-def glob_test(glob: str | None, start: str) -> Callable[[str], object]:
-    """Tests a path. The glob may fit its name, the path from the root, or the path from `start`."""
+def glob_test(glob: str | None, start: str) -> Callable[[str, str], object]:
+    """Tests a name and its path. A glob with a folder in it may fit the path from the root, or from `start`."""
     if not glob:
-        return bool
+        return lambda *_: True
     if len(glob) > 200:
         raise ToolError("A glob has at most 200 characters.")
     glob = glob.replace("\\", "/").removeprefix("./").rstrip("/")
     choice = re.fullmatch(r"(.*)\{(.*)\}(.*)", glob)
     globs = [choice[1] + one + choice[3] for one in choice[2].split(",")] if choice else [glob]
     fits = re.compile("|".join(translate(form) for one in globs for form in {one, one.replace("**/", "")}), re.I).match
-    return lambda path: (
-        fits(path := path.rstrip("/")) or fits(path.rpartition("/")[2]) or fits(path.removeprefix(start + "/"))
-    )
+    if "/" not in glob.removeprefix("**/"):
+        return lambda name, _: fits(name)
+    return lambda _, path: fits(path) or fits(path.removeprefix(start + "/"))

@@ -6,6 +6,7 @@ import re
 import textwrap
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from fcall import Caller, DefinitionError, FunctionRegistry, Injected, Tool, ToolError
@@ -26,7 +27,8 @@ _FUNCTIONS = (
     "RuntimeError on failure. Call them in loops or comprehensions, not through map(), key= or asyncio."
 )
 
-_running: ContextVar[tuple[object, ...]] = ContextVar("fcall_sandboxes", default=())
+Hides = Callable[[str], bool]
+_running: ContextVar[tuple[int, ...]] = ContextVar("fcall_sandboxes", default=())
 
 
 class Python:
@@ -61,9 +63,12 @@ class Python:
         )
 
 
+@dataclass(frozen=True, eq=False)
 class _RunPython:
-    def __init__(self, registry: FunctionRegistry, bounds: Bounds) -> None:
-        self.registry, self.bounds = registry, bounds
+    registry: FunctionRegistry
+    bounds: Bounds
+    hidden_by: tuple[Hides, ...] = ()
+    """The subsets that this was taken from. They still hold when it is added to another registry."""
 
     def __call__(self, code: str, caller: Injected[Caller]) -> Any:
         return drive(self._run(code, caller))
@@ -71,17 +76,18 @@ class _RunPython:
     async def __acall__(self, code: str, caller: Caller) -> Any:
         return await adrive(self._run(code, caller))
 
-    def functions(self, hides: Callable[[str], bool]) -> dict[str, Tool]:
+    def functions(self, *hidden_by: Hides) -> dict[str, Tool]:
         named = by_function_name(tool for tool in self.registry if not isinstance(tool.fn, _RunPython))
-        return {name: tool for name, tool in named.items() if not hides(tool.name)}
+        subsets = *self.hidden_by, *hidden_by
+        return {name: tool for name, tool in named.items() if not any(hides(tool.name) for hides in subsets)}
 
     def _run(self, code: str, caller: Caller) -> Steps[Any]:
         from fcall.toolkits.sandbox import Execution
 
         outer = _running.get()
-        if self in outer:
+        if id(self.bounds) in outer:
             raise ToolError("run_python cannot be called from its own code.")
-        _running.set((*outer, self))
+        _running.set((*outer, id(self.bounds)))
         try:
             execution = Execution(self.registry, self.functions(caller.hides), caller, self.bounds)
             return (yield from execution.run(_unwrapped(code)))
@@ -93,21 +99,39 @@ class _Listing(Tool):
     """A tool whose description names the functions that there are now."""
 
     fn: _RunPython
-    _hides: Callable[[str], bool] = frozenset[str]().__contains__
+    _given: str | None = None
+    _exported: tuple[object, dict[Any, Any]]
 
     def with_options(self, **options: Any) -> _Listing:
         return _Listing(self, **options)
 
-    def shown_without(self, hides: Callable[[str], bool]) -> Tool:
-        shown = self.with_options()
-        shown._hides = hides
-        return shown
+    def shown_without(self, hides: Hides) -> Tool:
+        if not any(hides(tool.name) for tool in self.fn.registry):
+            return self
+        return _Listing(replace(self.fn, hidden_by=(*self.fn.hidden_by, hides)), **self.options)
 
     @property
     def description(self) -> str:
-        lines = [signature(name, tool) for name, tool in self.fn.functions(self._hides).items()]
+        if self._given is not None:
+            return self._given
+        lines = [signature(name, tool) for name, tool in self.fn.functions().items()]
         about = self.options.get("description") or _ABOUT.format(self.fn.bounds)
         return "\n".join([about, "", _FUNCTIONS, *lines]) if lines else about
+
+    @description.setter
+    def description(self, text: str) -> None:
+        self._given = text
+
+    @property
+    def exports(self) -> dict[Any, Any]:
+        """They hold the description, so they last only until the functions change."""
+        if self._exported[0] is not self.fn.registry.tools:
+            self.exports = {}
+        return self._exported[1]
+
+    @exports.setter
+    def exports(self, exports: dict[Any, Any]) -> None:
+        self._exported = self.fn.registry.tools, exports
 
 
 def _unwrapped(code: str) -> str:

@@ -11,9 +11,10 @@ import os
 import re
 import stat
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from fnmatch import fnmatchcase
+from operator import attrgetter
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, NamedTuple
 
@@ -52,7 +53,7 @@ class Folder(NamedTuple):
 
     def entries(self) -> list[os.DirEntry[str]]:
         with os.scandir(self.prefix if self.fd is None else self.fd) as found:
-            return sorted(found, key=lambda entry: entry.name)
+            return sorted(found, key=attrgetter("name"))
 
 
 class Found(NamedTuple):
@@ -109,8 +110,11 @@ class Root:
         with self.folder(inside.parent) as folder:
             return folder.read(inside.name or ".")
 
-    def walk(self, start: Inside, unreadable: list[str]) -> Iterator[Found]:
-        """The files and folders in reach, nearest first, or the one file that `start` is. It enters no link."""
+    def walk(self, start: Inside, fits: Callable[[str, str], object], unreadable: list[str]) -> Iterator[Found | None]:
+        """What is in reach and `fits` by name and path, nearest first, or the one file that `start` is.
+
+        It enters no link. Each folder also gives a None, so that the caller can stop although nothing fits.
+        """
         with self.folder(start.parent) as folder:
             if not stat.S_ISDIR((status := folder.status(start.name or ".")).st_mode):
                 _require_file(status)
@@ -120,18 +124,21 @@ class Root:
         while waiting:
             inside = waiting.popleft()
             prefix = f"{inside}/" if inside.name else ""
+            yield None
             try:
                 with self.folder(inside) as folder:
                     for entry in folder.entries():
-                        if not self._allows(entry.name):
+                        name = entry.name
+                        if name[0] == "." and not self._allows(name):
                             continue
-                        if entry.is_file(follow_symlinks=False):
-                            yield Found(prefix + entry.name, entry.name, folder, None)
-                        elif entry.is_symlink() or _is_junction(entry):
-                            yield from self._linked(prefix + entry.name, entry.name, folder)
-                        elif entry.is_dir(follow_symlinks=False):
-                            waiting.append(inside / entry.name)
-                            yield Found(f"{prefix}{entry.name}/", entry.name, folder, None)
+                        if is_folder := entry.is_dir(follow_symlinks=False) and not _is_junction(entry):
+                            waiting.append(inside / name)
+                        if not fits(name, prefix + name):
+                            continue
+                        if is_folder or entry.is_file(follow_symlinks=False):
+                            yield Found(prefix + name + "/" * is_folder, name, folder, None)
+                        else:
+                            yield self._linked(prefix + name, name, folder)
             except OSError:
                 unreadable.append(f"{inside}/")
 
@@ -156,14 +163,14 @@ class Root:
     def _allows(self, name: str) -> bool:
         return not name.startswith(".") or any(fnmatchcase(name, allowed) for allowed in self._dotfiles)
 
-    def _linked(self, path: str, name: str, folder: Folder) -> list[Found]:
+    def _linked(self, path: str, name: str, folder: Folder) -> Found | None:
         with suppress(ToolError, OSError):
             target = self.resolve(path)
             with self.folder(target.parent) as parent:
                 mode = parent.status(target.name or ".").st_mode
             if stat.S_ISDIR(mode) or stat.S_ISREG(mode):
-                return [Found(path + "/" * stat.S_ISDIR(mode), name, folder, target)]
-        return []
+                return Found(path + "/" * stat.S_ISDIR(mode), name, folder, target)
+        return None
 
     def _alike(self, missing: Inside) -> str:
         from difflib import get_close_matches

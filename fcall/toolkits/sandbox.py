@@ -1,16 +1,19 @@
 """Run one piece of code in a Monty worker process, and answer the calls that it makes.
 
-Monty's async interface serves sync callers too, since cancelling one of its waits is what kills a worker on time.
+Monty's blocking interface serves async callers too: its async one can abort the interpreter at exit. A thread does each
+wait on the worker, so that the caller is free to kill it when time is up, or on cancellation.
 """
 
 from __future__ import annotations
 
 import asyncio
 import os
+import signal
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AsyncExitStack
+from collections.abc import Callable, Mapping
+from concurrent import futures
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from inspect import isawaitable
@@ -21,7 +24,7 @@ from fcall.extras import needs
 from fcall.toolkits.bridge import arguments_of, plain, value_of
 from fcall.tools.encoding import encode
 from fcall.tools.steps import Step, Steps
-from fcall.tools.threads import block_on
+from fcall.tools.threads import in_thread
 
 with needs("sandbox"):
     import pydantic_monty as monty
@@ -30,7 +33,7 @@ MOST_WORKERS = 64
 MOST_OUTPUT = 20_000
 _NOBODY_TO_ASK = "it needs approval, which cannot be asked for from inside code; call the tool by itself"
 _SLEEPS = "time.sleep", "asyncio.sleep"
-_pools: dict[int, monty.AsyncMonty] = {}
+_pools: dict[int, monty.Monty] = {}
 
 
 @dataclass(frozen=True)
@@ -44,10 +47,10 @@ class _Stop(Exception):
     """A bound was passed. The code is never resumed, so it cannot catch this."""
 
 
-async def _pool() -> monty.AsyncMonty:
+def _pool() -> monty.Monty:
     """Workers are shared by the process, and end with it. Each session starts from nothing."""
     if not _pools:
-        _pools.setdefault(os.getpid(), await monty.AsyncMonty(max_processes=MOST_WORKERS).__aenter__())
+        _pools.setdefault(os.getpid(), monty.Monty(max_processes=MOST_WORKERS).__enter__())
     if os.getpid() not in _pools:  # Monty's threads do not survive a fork, and it would wait for them for ever.
         raise DefinitionError("run_python cannot run in a fork of a process that has used it. Fork first, or spawn.")
     return _pools[os.getpid()]
@@ -58,14 +61,16 @@ class Execution:
         self._registry, self._functions, self._caller, self._bounds = registry, functions, caller, bounds
         self._deadline = time.monotonic() + bounds.seconds
         self._start, self._end, self._printed_chars = "", "", 0
+        self._held = ExitStack()
+        self._worker: int | None = None
+        self._busy: futures.Future[Any] | None = None
         self._calls = 0
         self._done: Counter[str] = Counter()
 
     def run(self, code: str) -> Steps[Any]:
         """What the code printed, and the value of its last expression. Raises `ToolError`."""
-        stack = AsyncExitStack()
         try:
-            value = yield from self._to_the_end(code, stack)
+            value = yield from self._to_the_end(code)
         except _Stop as stop:
             raise self._failure(f"Stopped: {stop}.") from None
         except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
@@ -73,21 +78,22 @@ class Execution:
         except monty.MontyCrashedError as error:
             raise self._failure("Stopped: the sandbox crashed, or ran out of time or memory.") from error
         finally:
-            yield _step(stack.aclose)
+            self._release()
         if not self._printed_chars:
             return "(no output: print the result, or end with an expression)" if value is None else value
         printed = self._printed()
         return printed if value is None else f"{printed}\n{encode(value, MOST_OUTPUT)}"
 
-    def _to_the_end(self, code: str, stack: AsyncExitStack) -> Steps[Any]:
-        state = yield self._on_time(partial(self._begin, code, stack))
+    def _to_the_end(self, code: str) -> Steps[Any]:
+        session = yield from self._on_time(self._check_out)
+        state = yield from self._on_time(partial(session.feed_start, code, print_callback=self._print))
         awaited: dict[int, Any] = {}
         source = code.encode()
         while not isinstance(state, monty.MontyComplete):
-            go_on: Callable[[], Awaitable[Any]] = state.resume_auto
-            if isinstance(state, monty.AsyncNameLookupSnapshot) and state.variable_name in self._functions:
+            go_on: Callable[[], Any] = state.resume_auto
+            if isinstance(state, monty.NameLookupSnapshot) and state.variable_name in self._functions:
                 go_on = partial(state.resume, value=_stand_in(state.variable_name))
-            elif isinstance(state, monty.AsyncFunctionSnapshot) and (
+            elif isinstance(state, monty.FunctionSnapshot) and (
                 state.function_name in _SLEEPS or not state.is_os_function
             ):
                 answer = yield from self._answer(state.function_name, state.args, state.kwargs)
@@ -95,35 +101,41 @@ class Execution:
                 if source.endswith(b"await ", 0, state.position.start) or state.function_name == "asyncio.sleep":
                     awaited[state.call_id], answer = answer, {"future": ...}
                 go_on = partial(state.resume, answer)
-            elif isinstance(state, monty.AsyncFutureSnapshot) and awaited:
+            elif isinstance(state, monty.FutureSnapshot) and awaited:
                 go_on, awaited = partial(state.resume, awaited), {}
-            state = yield self._on_time(go_on)
+            state = yield from self._on_time(go_on)
         try:
             return plain(state.output, repr)
         except TypeError as error:
             raise _Stop(error) from None
 
-    async def _begin(self, code: str, stack: AsyncExitStack) -> Any:
+    def _check_out(self) -> monty.MontySession:
         limits: monty.ResourceLimits = {
             "max_memory": self._bounds.megabytes << 20,
             "max_suspensions": 10 * self._bounds.calls + 1000,
             # This one also ends a worker whose host has gone.
             "max_feed_duration_secs": self._bounds.seconds + 1,
         }
-        session = (await _pool()).checkout(limits=limits, os_policy={"sleep": "call_host"})
-        await stack.enter_async_context(session)
-        return await session.feed_start(code, print_callback=self._print)
+        session = self._held.enter_context(_pool().checkout(limits=limits, os_policy={"sleep": "call_host"}))
+        self._worker = session.worker_pid
+        return session
 
-    def _on_time(self, start: Callable[[], Awaitable[Any]]) -> Step:
-        async def wait() -> Any:
-            try:
-                if (left := self._deadline - time.monotonic()) <= 0:
-                    raise asyncio.TimeoutError
-                return await asyncio.wait_for(start(), left)
-            except asyncio.TimeoutError:
-                raise _Stop(f"the time limit of {self._bounds.seconds:g} s was reached") from None
+    def _on_time(self, work: Callable[[], Any]) -> Steps[Any]:
+        if (left := self._deadline - time.monotonic()) > 0:
+            busy = self._busy = in_thread(work)
+            yield Step(partial(futures.wait, [busy], left), partial(_wait, busy, left))
+            if busy.done() and not busy.cancelled():
+                return busy.result()
+        raise _Stop(f"the time limit of {self._bounds.seconds:g} s was reached")
 
-        return _step(wait)
+    def _release(self) -> None:
+        if self._busy is None:
+            return
+        if self._worker and not self._busy.done():
+            with suppress(OSError):
+                os.kill(self._worker, getattr(signal, "SIGKILL", signal.SIGTERM))
+            futures.wait([self._busy], 1)
+        self._busy.add_done_callback(lambda _: self._held.close())
 
     def _answer(self, name: str, by_position: Any, by_name: Any) -> Steps[Any]:
         if name in _SLEEPS:
@@ -185,8 +197,13 @@ class Execution:
         return ToolError("\n".join(lines))
 
 
-def _step(wait: Callable[[], Awaitable[Any]]) -> Step:
-    return Step(lambda: block_on(wait()), wait)
+async def _wait(future: futures.Future[Any], seconds: float) -> None:
+    waiting = asyncio.wrap_future(future)
+    try:
+        await asyncio.wait([waiting], timeout=seconds)
+    finally:
+        if not waiting.cancel():
+            waiting.exception()  # Or asyncio would log that nobody looked at it.
 
 
 def _stand_in(name: str) -> Callable[[], None]:

@@ -62,8 +62,8 @@ class Scan:
         return "\n".join([*(shown or [if_none]), *notes])
 
     def _walk(self, start: Inside, glob: str | None) -> Iterator[Found]:
-        fits = glob_test(glob, str(start))
-        return (found for found in self._timed(self._root.walk(start, self._skipped)) if fits(found.path))
+        walk = self._root.walk(start, glob_test(glob, str(start)), self._skipped)
+        return filter(None, self._timed(walk))
 
     def _timed(self, items: Iterable[T]) -> Iterator[T]:
         for item in items:

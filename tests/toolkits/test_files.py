@@ -380,6 +380,7 @@ def test_approval_can_be_asked_for_every_write_or_for_none(root):
         ({"query": "port"}, ["config.py:2: PORT = 3000", "sub/notes.txt:1: the port is open"]),
         ({"query": "PORT", "case_sensitive": True}, ["config.py:2: PORT = 3000"]),
         ({"query": "port", "glob": "**/*.{py,js}"}, ["config.py:2: PORT = 3000"]),
+        ({"query": "port", "glob": "sub/**/*.txt"}, ["sub/notes.txt:1: the port is open"]),
         ({"query": "port", "path": "sub"}, ["sub/notes.txt:1: the port is open"]),
         ({"query": r"^port\s*= \d{4}$", "regex": True}, ["config.py:2: PORT = 3000"]),
         ({"query": r"\Aport", "regex": True}, ["config.py:2: PORT = 3000"]),

@@ -9,7 +9,7 @@ from typing import Literal
 import pytest
 from support import calls, run_python
 
-from fcall import DefinitionError, FunctionCallingAgent, FunctionRegistry, Injected, ToolError, ToolOutput
+from fcall import DefinitionError, FunctionCallingAgent, FunctionRegistry, Injected, ModelError, ToolError, ToolOutput
 from fcall.testing import ScriptedModel
 from fcall.toolkits import Files, Python
 
@@ -267,7 +267,7 @@ def test_waiting_for_approval_is_not_counted(run, refunds, monkeypatch, is_async
     assert result.content == "refunded"
 
 
-def test_a_subset_holds_inside_the_code_also_after_resuming(side, run, refunds):
+def test_a_subset_holds_inside_the_code(side, run, refunds):
     registry, made = refunds
     given = {"context": {"user": "ada"}, "approve": lambda _: True}
     code = "print(add(1))\nrefund(7)"
@@ -275,9 +275,23 @@ def test_a_subset_holds_inside_the_code_also_after_resuming(side, run, refunds):
     for result in [
         side.run(agent, "go", tools=["run_python", "add"], **given).results[0],
         run(registry.subset(["run_python", "add"]), code, **given),
+        run(FunctionRegistry(registry.subset(["run_python", "add"])), code, **given),
     ]:
         assert "'refund' is not defined\nThe functions are: add.\n" in result.content
     assert not made
+
+
+def test_a_narrowed_run_never_hears_of_the_other_tools_also_after_resuming(side, refunds):
+    registry, made = refunds
+    model = ScriptedModel([ModelError("down"), calls(("run_python", {"code": "refund(7)"})), "done"])
+    agent = FunctionCallingAgent(model, registry)
+    with pytest.raises(ModelError) as stopped:
+        side.run(agent, "go", tools=["run_python", "add"])
+    side.resume(agent, stopped.value.run, context={"user": "ada"}, approve=lambda _: True)
+    told = [tool.description for request in model.requests for tool in request.tools if tool.name == "run_python"]
+    assert [("add(" in text, "refund" in text) for text in told] == [(True, False)] * 3
+    assert not made
+    assert "refund(" in registry["run_python"].description
 
 
 def test_code_cannot_start_itself_again(run):
