@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
+from datetime import date, time, timedelta
 from functools import partial
 from typing import Annotated, Any
 
@@ -14,6 +15,8 @@ from typing_extensions import TypedDict
 from fcall.tools.annotation import adapter_for
 from fcall.tools.fields import Field
 from fcall.tools.signature import Parameter
+
+_TEMPORAL = ("date", "datetime", "time", "timedelta")
 
 
 def builder(fields: list[Field], extra: Parameter | None, local_names: Mapping[str, Any]) -> Callable[[bytes], Any]:
@@ -26,7 +29,10 @@ def builder(fields: list[Field], extra: Parameter | None, local_names: Mapping[s
     others = {"extra_items": extra.annotation} if extra else {}
     adapter = adapter_for(TypedDict("Arguments", hints, total=False, **others), local_names)  # type: ignore[operator]
     guarded = _guard_unions(adapter.core_schema)
-    validator = adapter.validator if guarded == adapter.core_schema else SchemaValidator(guarded)
+    validator = adapter.validator
+    if guarded != adapter.core_schema:
+        # Without the flag, which pydantic's own rebuilds pass too, a model keeps its unguarded validator.
+        validator = SchemaValidator(guarded, _use_prebuilt=False)
     # The schema has judged the types by now. Lax mode lets 2.0 be an integer, as JSON Schema does.
     return partial(validator.validate_json, strict=False)
 
@@ -38,12 +44,21 @@ def _guard_unions(schema: Any) -> Any:
     """
     if type(schema) is list:
         return [_guard_unions(item) for item in schema]
-    if type(schema) is not dict or schema.get("type") == "model":
+    if type(schema) is not dict:
         return schema
-    copy = {key: value if key in ("default", "metadata") else _guard_unions(value) for key, value in schema.items()}
-    if copy.get("type") == "union":
-        copy["choices"] = [_guard_member(member) if type(member) is dict else member for member in copy["choices"]]
+    kind = schema.get("type")
+    as_is = ("default", "metadata", "serialization") if type(kind) is str else ()
+    copy = {key: value if key in as_is else _guard_unions(value) for key, value in schema.items()}
+    if kind == "union":
+        members = [member[0] if type(member) is tuple else member for member in copy["choices"]]
+        if any(member["type"] in _TEMPORAL for member in members) or sum(map(_takes_one, members)) > 1:
+            copy["choices"] = [_guard_member(member) for member in members]
     return copy
+
+
+def _takes_one(member: Any) -> bool:
+    """Whether pydantic would give it 1, 1.0 or true."""
+    return member["type"] in ("int", "bool") or any(value in (0, 1) for value in member.get("expected", ()))
 
 
 def _guard_member(member: Any) -> Any:
@@ -53,8 +68,10 @@ def _guard_member(member: Any) -> Any:
         elif member["type"] == "bool":
             same = isinstance(value, bool)
         else:
-            same = isinstance(value, str) and bool(re.match(r"\d{4}-\d\d-|\d\d:\d\d|-?P", value))
+            same = isinstance(value, (date, time, timedelta)) or bool(
+                re.match(r"\d{4}-\d\d-|\d\d:\d\d|[+-]?P", str(value))
+            )
         return "yes" if same else "no"
 
-    loose = member["type"] in ("literal", "bool", "date", "datetime", "time", "timedelta")
+    loose = member["type"] in ("literal", "bool", *_TEMPORAL)
     return core_schema.tagged_union_schema({"yes": member}, fits) if loose else member

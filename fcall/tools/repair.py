@@ -39,7 +39,7 @@ def _text_from_number(place: Subschema, value: Any, reader: Reader) -> Any:
     # A float has lost its spelling (3.10 is 3.1). A number that breaks a bound must not get by as text.
     if type(value) not in (int, Decimal) or any(leaf.types and leaf.takes_type_of(value) for leaf in place.leaves):
         return _NO
-    return str(value) if type(value) is int else format(value, "f")
+    return str(value) if type(value) is int else format(value, "f") if "E+" not in str(value) else _NO
 
 
 def _structure_from_text(place: Subschema, value: Any, reader: Reader) -> Any:

@@ -43,10 +43,8 @@ _NESTING = frozenset({dict, list})
 _CLOSERS = {"{": "}", "[": "]", "(": ")"}
 _FENCE = re.compile(r"```\w*\s(.*)```", re.S)
 # Beside an object, these are pieces of arguments and not prose: the object found may be only a part of the call.
-_NOT_PROSE = re.compile(
-    r"""[{}\[\]]|["']\s?:|\A\s*(?:,\s*["']|,\s*\w+\s*:|:)|\w\s?=\s?(?:[^"'\w\s]|\d|\Z|["'][^>]*\Z)"""
-)
-_LABEL = re.compile(r"\[/?[^\W\d][\w ]{0,40}\]")
+_NOT_PROSE = re.compile(r"""[{}\[\]]|["'] ?: ?["'\d-]|\A\s*(?:,\s*["']|,\s*\w+ ?[:=]|:)|, ?\w+ ?= ?\Z""")
+_LABEL = re.compile(r"\[[^\[\]{}\"']{1,80}\]")
 
 
 def effort_for(size: int) -> int:
@@ -261,7 +259,8 @@ class Reader:
         if not self._exact or (number == 0 and "e" in text.lower()):
             return number
         digits = Decimal(text)
-        return number if "e" in text.lower() and digits == Decimal(repr(number)) else digits
+        is_short = "e" in text.lower() and abs(number) < 2**53 and digits == Decimal(repr(number))
+        return number if is_short else digits
 
     def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         self.spend()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from enum import Enum
 from functools import cached_property
@@ -60,6 +59,9 @@ class TypedParameters:
         try:
             return dict(adopt(*schema_of(annotation, self._signature.local_names), self._definitions))
         except Exception as error:
-            cause = re.split(r"\.? ?(?:Set `|\n)", str(error))[0]
-            advice = "If the app supplies it, annotate it with Injected[...]"
-            raise fault(self._tool, name, f"JSON cannot carry {annotation!r} ({cause}). {advice}") from error
+            if getattr(error, "code", None) in ("schema-for-unknown-type", "invalid-for-json-schema"):
+                reason = f"JSON cannot carry {annotation!r}. If the app supplies it, annotate it with Injected[...]"
+            else:
+                cause = " ".join(getattr(error, "message", str(error)).split()).rstrip(".")
+                reason = f"pydantic cannot use {annotation!r}: {cause}"
+            raise fault(self._tool, name, reason) from error

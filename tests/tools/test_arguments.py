@@ -1,6 +1,6 @@
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -50,6 +50,10 @@ class Price(BaseModel):
     amount: Decimal
 
 
+class Due(BaseModel):
+    default: date | str
+
+
 class Options(TypedDict):
     deep_copy: NotRequired[bool]
 
@@ -57,6 +61,7 @@ class Options(TypedDict):
 @dataclass
 class Point:
     x: float
+    y: int = field(default=0, init=False)
 
 
 class Color(Enum):
@@ -98,6 +103,9 @@ VALID = [
     ("x: date | str", '{"x": "86400"}', "86400"),
     ("x: date | str", '{"x": "2026-01-02"}', date(2026, 1, 2)),
     ("x: Literal[1] | bool", '{"x": true}', True),
+    ("x: Due", '{"x": {"default": "86400"}}', Due(default="86400")),
+    ("x: Due", '{"x": {"default": "2026-01-02"}}', Due(default=date(2026, 1, 2))),
+    ("x: int", '{"x": 1e23}', 10**23),
     ("x: bool | int", '{"x": 1.0}', 1),
     ("x: int | str", '{"x": "1"}', "1"),
     ("x: datetime", '{"x": "2026-01-02T03:04:05"}', datetime(2026, 1, 2, 3, 4, 5)),
@@ -125,6 +133,7 @@ MENDED = [
     ("x: int", '\ufeff{"x": 1}\r\n', 1),
     ("x: int", '```JSON\r\n{"x": 1}\r\n```', 1),
     ("x: int", "Here's the call: {\"x\": 1}. It's done, see [docs].", 1),
+    ("x: int", 'With x=1 (see [2]), I call "f": {"x": 1}', 1),
     ("x: int", '<tool_call>{"x": 1}</tool_call>', 1),
     ("x: int", '{"x": 1}\n{ "x":1 }, {x: 1}', 1),
     ("x: int", '{"x": 1, "x": 1}', 1),
@@ -197,6 +206,7 @@ REFUSED = [
     ("x: str", '{"x": "\ud83d"}', "Unicode"),
     ("x: str", '{"x": true}', "string"),
     ("x: str", '{"x": 1e3}', "string"),
+    ("x: str", '{"x": 1e30}', "string"),
     ("x: str", {"x": 3.10}, "string"),
     ("x: str", '{"x": null}', "string"),
     ("x: int", '{"x": "007"}', "integer"),
