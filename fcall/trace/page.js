@@ -112,10 +112,10 @@ const handlers = {
     run.status = status;
     // The run's own count also has what no reply here shows, such as the cost of a summary.
     countTokens(run, usage.input_tokens - run.tokens.input, usage.output_tokens - run.tokens.output);
-    if (run.row !== root) Object.assign(run.row, { end: time, usage });
+    if (run.row !== root) Object.assign(run.row, { end: time, usage: usage.input_tokens ? usage : undefined });
     for (const turn of run.asked.splice(0)) turn.end = time;
-    for (const call of status === "paused" ? run.open : []) {
-      if (pending.includes(call.key)) call.state = "needs approval";
+    for (const { key, name } of pending) {
+      for (const call of run.open) if (call.key === key) Object.assign(call, { name, state: "needs approval" });
     }
     if (error) {
       const why = [error.status && `HTTP ${error.status}`, error.cause && `caused by ${error.cause}`];
@@ -266,7 +266,7 @@ function draw(row) {
   what.append(...row.lines.map(([lead, text]) => make("span", "line", make("span", "lead", lead), preview(text))));
   const tokens = row.usage && `${number(row.usage.input_tokens)} in · ${number(row.usage.output_tokens)} out`;
   const took = row.start !== undefined && row.end !== undefined && duration(row.end - row.start);
-  const summary = make("summary", "", what, make("span", "tokens", tokens), make("span", "took", took), bar(row));
+  const summary = make("summary", "", what, tokens && make("span", "tokens", tokens), make("span", "took", took), bar(row));
   row.element = make("details", `row ${row.kind} ${row.tone ?? ""}`, summary);
   row.element.style.setProperty("--depth", row.depth);
   row.element.ontoggle = () => setOpen(row, row.element.open);

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -47,8 +48,8 @@ class Recorder:
         elif isinstance(event, RunStarted):
             yield "run_started", self._start(event)
         elif isinstance(event, RunEnded):
-            for result in event.run.results if self._answered is not None else ():
-                if result.call.key not in (self._answered or ()):
+            for result in event.run.results:
+                if self._answered is not None and result.call.key not in self._answered:
                     yield "tool_finished", _result(result) | {"seconds": None}
             yield "run_ended", _end(event)
 
@@ -57,7 +58,7 @@ class Recorder:
         self._sent, self._stored = messages, len(messages)
         self._answered = {result.call.key for result in event.run.results}
         prompt = next(filter(is_prompt, reversed(messages)), {})
-        model = model_names(getattr(event, "model", None))[1]
+        model = model_names(event.model)[1]
         return {"resumed": event.resumed, "model": model, "prompt": message_text(prompt), "messages": len(messages)}
 
     def _request(self, request: Request) -> Record:
@@ -65,17 +66,21 @@ class Recorder:
         messages, stored = request.messages, request.run.messages if request.run else []
         before, recent = (stored, []) if self._sent is None else (self._sent, stored[self._stored :])
         self._sent, self._stored = list(messages), len(stored)
-        if messages[: len(before)] == before:
-            new = messages[len(before) :]
-        else:
-            known = set(map(_outline, before))
-            new = [m for m in messages if _outline(m) not in known or (is_prompt(m) and m in recent)]
+        new = messages[len(before) :] if messages[: len(before)] == before else _beyond(before, messages)
         added = [{"role": str(m.get("role")), "text": message_text(m)} for m in new if is_prompt(m) or m not in recent]
         facts = {"messages": len(messages), "added": added}
         if request.tools is not self._tools and tuple(request.tools) != tuple(self._tools):
             facts["tools"] = [tool.name for tool in request.tools]
         self._tools = request.tools
         return facts
+
+
+def _beyond(before: list[Message], messages: list[Message]) -> Iterator[Message]:
+    left = Counter(map(_outline, before))
+    for message in messages:
+        left[outline := _outline(message)] -= 1
+        if left[outline] < 0:
+            yield message
 
 
 def _outline(message: Message) -> tuple[Any, ...]:
@@ -105,5 +110,5 @@ def _end(event: RunEnded) -> Record:
     if error is not None:
         facts["error"] = error_facts(error)
     if run.pending:
-        facts["pending"] = [call.key for call in run.pending]
+        facts["pending"] = [{"key": call.key, "name": call.name} for call in run.pending]
     return facts

@@ -40,6 +40,8 @@ def output_text(run: RunResult[Any]) -> str | None:
 def model_names(model: object) -> tuple[str | None, str | None]:
     """The provider and the model, where the model object has them as text."""
     provider, name = getattr(model, "provider", None), getattr(model, "model", None)
+    if hasattr(name, "invoke_with_tools"):  # a wrapper, such as Prompted
+        return model_names(name)
     return provider if isinstance(provider, str) else None, name if isinstance(name, str) else None
 
 

@@ -105,7 +105,7 @@ def test_a_killed_process_leaves_what_happened_in_both_files(logger):
 def test_a_resumed_run_continues_its_files_through_another_logger(logger, side):
     run = RunResult.from_json(paused(logger).to_json())
     before = records(logger)
-    assert before[-1]["pending"] == [run.pending[0].key]
+    assert before[-1]["pending"] == [{"key": run.pending[0].key, "name": "pay"}]
     side.resume(agent(TraceLogger(logger.folder), ["Done."]), run, approve=lambda call: True)
     assert records(logger)[: len(before)] == before
     assert [r["status"] for r in records(logger, "run_ended")] == ["paused", "finished"]
@@ -278,9 +278,13 @@ def test_each_message_is_written_once_however_often_it_is_sent(logger, window):
     assert counts == [1, 1, 1, 1, bool(window), 0]
 
 
-def test_a_prompt_that_the_agent_repeats_is_written_each_time(logger):
-    agent(logger, ["Hm.", "Hm.", "3"], output_type=int).run("Count.")
-    assert [len(record["added"]) for record in records(logger, "model_asked")] == [0, 1, 1]
+@pytest.mark.parametrize("clock", [False, True])
+def test_a_prompt_that_the_agent_repeats_is_written_each_time(logger, clock):
+    def tell_time(request):
+        return replace(request, messages=[{"role": "system", "content": str(len(request.messages))}, *request.messages])
+
+    agent(logger, ["Hm.", "Hm.", "3"], output_type=int, prepare=[tell_time] * clock).run("Count.")
+    assert [len(record["added"]) - clock for record in records(logger, "model_asked")] == [0, 1, 1]
 
 
 @pytest.mark.skipif(not Path("/dev/fd").exists(), reason="open files are counted in /dev/fd")
