@@ -175,7 +175,7 @@ class _Talk:
     def transcript(self, end: int) -> str:
         lines = [{"earlier_summary": self.summary}] if self.summary else []
         lines += map(_line, self.body[self.covers : end])
-        return "\n".join(json.dumps(line, ensure_ascii=False) for line in lines)
+        return "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines) + "\nNow write the summary."
 
     def fold(self, end: int, digest: str, text: str) -> None:
         self.covers, self.summary = end, text

@@ -33,16 +33,20 @@ class _Flattened:
 
 
 class AnswerTool(Tool):
-    """A tool whose one valid call is a value of `output_type`. Its result is final, and has that value."""
+    """A tool whose one valid call is a value of `output_type`. Its result is final, with that value.
+
+    The model reads `receipt`.
+    """
 
     def __init__(
         self,
         output_type: Any,
         name: str = "final_answer",
         description: str = "Give the final answer. Call this once, when the task is done.",
+        receipt: str = "Answer accepted.",
     ) -> None:
         def give(answer: Any) -> ToolOutput:
-            return ToolOutput(None if answer is None else "Answer accepted.", value=answer, final=True)
+            return ToolOutput(None if answer is None else receipt, value=answer, final=True)
 
         give.__annotations__["answer"] = output_type
         super().__init__(give, name=name, description=description)

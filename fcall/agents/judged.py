@@ -27,7 +27,10 @@ class Verdict:
 
 
 VERDICT = AnswerTool(
-    Verdict, "submit_verdict", "Say whether the answer passes. If it does not, say in `feedback` what must change."
+    Verdict,
+    "submit_verdict",
+    "Say whether the answer passes. If it does not, say in `feedback` what must change.",
+    "Verdict noted.",
 )
 
 

@@ -54,7 +54,7 @@ class PlanSolveAgent(Judged[T]):
     FIRST_PHASE = "plan"
     FORMS: ClassVar[Mapping[str, AnswerTool]] = {
         **Judged.FORMS,
-        "plan": AnswerTool(Plan, "submit_plan", "Give the steps that will solve the task, in order."),
+        "plan": AnswerTool(Plan, "submit_plan", "Give the steps that will solve the task, in order.", "Plan noted."),
     }
 
     def __init__(
