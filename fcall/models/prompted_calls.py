@@ -1,0 +1,195 @@
+"""Part a model's text into prose and the calls that it means to make, as the text arrives."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from fcall.models.prompted_markup import ACTION, GAP, JSON, TAG, Call, Markup, markup_at
+
+_MARK = re.compile(
+    r"(?=[\n<`{\[])(?:(?P<think><think(?:ing)?>)|(?P<thought></think(?:ing)?>)"
+    rf"|\n[ \t]*(?:(?P<quote>>)|(?P<line>(?P<fence>```+|~~~+)|{ACTION}|{TAG}))"
+    rf"|(?P<code>`+)|(?P<inline>{TAG}|{JSON}))",
+    re.I,
+)
+_END_OF = {
+    "think": r"(?i)</think(?:ing)?>",
+    "quote": r"(?=\n)",
+    "code": r"(?<!`){0}(?!`)|(?=\n[ \t\r]*\n)",
+    "fence": r"(?<![`~]){0}+(?!\S)",
+}
+# The end of a text that more text could turn into a mark, or into the head of a call.
+_UNSETTLED = re.compile(
+    rf"(?:(?:[\[~]|`(?:\w{{1,10}}\b)?|</?\w{{1,10}}>|\n[ \t]*{ACTION}){GAP}){{0,12}}"
+    rf"""(?:</?\w{{0,10}}|\{{{GAP}["']?\w{{0,14}}["']?{GAP}|\n[ \t*]*(?:(?:Ac|Ob)[\w *]{{0,18}}|[AO])?)?\Z""",
+    re.I,
+)
+_INVENTED = re.compile(r"\n[ \t*]*(?:Observation(?: \d{1,3})?|Final Answer)\*{0,2} ?:|<tool_response\b", re.I)
+
+_SHOWS = re.compile(
+    r"\bfor (?:example|instance)\b|\be\.g\.|\b(?:looks? like(?: this| so|:|$)|like (?:this|so)\b|hypothetical)"
+    r"|(?:^\W*|\b(?:here is|here's|this is|below is|as|just|only) an?(?: \w+)? )(?:example|sample)\b"
+    r"|\b(?:this|following) (?:format|syntax)\b|^(?:if|once|when) you\b|例如|示例|比如"
+    r"|\b(?:show|demonstrate|illustrate|explain)(?: you)?(?::| how| what| (?:with )?an example| the (?:format|call))"
+    r"|(?:\bnot|n['’]t|\bnever|\brefuse to)(?: going to| actually)? (?:run|call|execute|make|send|follow)\b"
+    r"(?!.*\b(?:let me|I['’]ll|I will|again)\b)",
+    re.I,
+)
+_INTENDS = re.compile(
+    r"\b(?:I(?:['’]ll| will| need to| should| must| have to|(?:['’]m| am) (?:going to|calling))|let me|let['’]s)\b"
+    r"|^(?:now )?calling\b|^\W*Thought\W*:",
+    re.I,
+)
+_QUOTES = re.compile(
+    r"\b(?:would|could|(?<!I )can|might|you \w+|if|example|such as|format|syntax|template|shape|form|write|written"
+    r"|wrote|said|says|reads|contain(?:s|ed)|quot\w+|earlier|previous(?:ly)?|was|sent|called|used|made)\b"
+    r"""|\b(?:as|as in|like|is|with|use):?$|["'“‘(\[=]$""",
+    re.I,
+)
+_DISCLAIMS = re.compile(
+    r"\b(?:example(?!\.\w)|looks? like|is (?:how|what)|s (?:how|what)|would (?!like)|(?:the|this) (?:syntax|format)"
+    r"|shall I|should I|want me to|(?:not|\w+n['’]t)(?: going to| actually)? (?:run|call|execut|mak))",
+    re.I,
+)
+_EXPLAINS = re.compile(r"\b(?:tag|field|key|argument|json|call|tool|function)s?\b", re.I)
+_THOUGHT = re.compile(r".*</think(?:ing)?>|\n?\ufeff", re.I | re.S)
+_SENTENCE_END = re.compile(r"(?<!e\.g)[.!?]\s+|[。！？\n](?=.)", re.S)
+_BETWEEN_CALLS = re.compile(r"[\s,;]*")
+_SMALL = 512
+
+
+@dataclass
+class CallReader:
+    """Reads one reply. Its work is linear in the text, in whatever pieces that comes."""
+
+    names: Container[str]
+    """The tools' names, in folded case."""
+    ignored: Container[str]
+    """Calls to these stay text."""
+    _pieces: list[str] = field(default_factory=lambda: ["\n"])
+    _waiting: int = 0
+    _read_again_at: float = 0
+    _prose: list[str] = field(default_factory=list)
+    _quote_ends: re.Pattern[str] | None = None
+
+    def add(self, piece: str) -> str:
+        """Take more text, and give the prose that is now sure to be no part of a call."""
+        self._pieces.append(piece)
+        self._waiting += len(piece)
+        if self._waiting < self._read_again_at:
+            return ""
+        text = "".join(self._pieces)
+        unsettled = _UNSETTLED.search(text, max(len(text) - _SMALL, 0))
+        assert unsettled
+        limit = len(text[: unsettled.start()].rstrip())
+        for found in self._markup(text, limit):
+            if found and (found.calls or found.end >= limit):
+                limit = len(text[: found.start].rstrip())
+                break
+        self._pieces, self._waiting = [text[limit:]], len(text) - limit
+        self._read_again_at = self._waiting * 1.25 if self._waiting > _SMALL else 0
+        prose = text[0 if self._prose else 1 : limit]
+        if limit:
+            self._prose.append(prose)
+        return prose
+
+    def end(self, last: str = "") -> tuple[str, list[Call], bool]:
+        """The rest of the prose, the calls, and whether the model went on to invent their results."""
+        text = "".join([*self._pieces, last])
+        skipped = 0 if self._prose else 1
+        found, end = self._until_invented(text)
+        before = "".join(self._prose)[-2 * _SMALL :]
+        meant = list(_meant(text, end, found, before))
+        if not meant:
+            return text[skipped:], [], False
+        edges = [(first.end, second.start) for first, second in pairwise(meant)] + [(meant[-1].end, end)]
+        later = [text[start:stop].strip() for start, stop in edges if not _BETWEEN_CALLS.fullmatch(text, start, stop)]
+        first = text[skipped : meant[0].start].rstrip()
+        prose = "\n".join([first, *later] if first or before else later)
+        return prose, [call for markup in meant for call in markup.calls], end < len(text)
+
+    def _until_invented(self, text: str) -> tuple[list[Markup], int]:
+        """The calls that stand before any result that the model made up, and where that result starts."""
+        found: list[Markup] = []
+        for markup in self._markup(text, len(text)):
+            if markup is None:
+                found.clear()
+            elif markup.calls and not any(name.casefold() in self.ignored for name, _ in markup.calls):
+                found.append(markup)
+        for count, markup in enumerate(found, 1):
+            if invented := _INVENTED.search(text, markup.end, found[count].start if count < len(found) else len(text)):
+                return found[:count], invented.start()
+        return found, len(text)
+
+    def _markup(self, text: str, limit: int) -> Iterator[Markup | None]:
+        """What stands outside code, block quotes and thinking. None says that all before it was thinking after all."""
+        position = 0
+        while position < limit:
+            if self._quote_ends:
+                if not (end := self._quote_ends.search(text, position)) or end.end() > limit:
+                    return
+                self._quote_ends, position = None, end.end()
+            if not (mark := _MARK.search(text, position)) or mark.start() >= limit:
+                return
+            kind, position = str(mark.lastgroup), mark.end()
+            if kind == "thought":
+                yield None
+            may_call = kind in ("line", "inline") or mark["code"] == "```"
+            if may_call and (markup := markup_at(text, mark.start(kind), self.names, kind == "line")):
+                yield markup
+                position = markup.end
+                if markup.calls:
+                    continue
+            if quoting := "fence" if mark["fence"] else kind if kind in _END_OF else None:
+                self._quote_ends = re.compile(_END_OF[quoting].format(mark[quoting][:20]))
+
+
+def _meant(text: str, end: int, found: list[Markup], before: str) -> Iterator[Markup]:
+    """Neighbouring calls are judged together, by the sentences on either side of them."""
+    runs: list[list[Markup]] = []
+    for markup in found:
+        if runs and _BETWEEN_CALLS.fullmatch(text, runs[-1][-1].end, markup.start):
+            runs[-1].append(markup)
+        else:
+            runs.append([markup])
+    showing = False
+    for index, run in enumerate(runs):
+        lead = text[runs[index - 1][-1].end : run[0].start] if index else before + text[: run[0].start]
+        is_last = index + 1 == len(runs)
+        sequel = text[run[-1].end : end if is_last else runs[index + 1][0].start]
+        if not is_last and "\n" not in sequel.strip() and not _continues(sequel):
+            sequel = ""  # It is the next call's lead.
+        if _is_meant(run[0], lead, sequel, showing):
+            yield from run
+        else:
+            showing = True
+
+
+def _is_meant(markup: Markup, lead: str, sequel: str, showing: bool) -> bool:
+    lead = lead[-_SMALL:]
+    lead = lead[thought.end() :] if (thought := _THOUGHT.match(lead)) else lead
+    sentence = _SENTENCE_END.split(lead.strip())[-1].strip()
+    following = sequel.strip()[:_SMALL].partition("\n")[0]
+    if _SHOWS.search(sentence) or _continues(sequel) or _DISCLAIMS.search(following):
+        return False
+    if not sentence or _INTENDS.search(sentence):
+        return True
+    if sentence.endswith(tuple(".!?。！？")):
+        explained = _EXPLAINS.search(following) and not _INTENDS.search(following)
+        return not explained if markup.form == "marked" else not (following or showing)
+    if following or showing or _QUOTES.search(sentence):
+        return False
+    stands_apart = lead.rstrip(" \t").endswith("\n") or sentence.endswith((":", "："))
+    return markup.form == "marked" or (markup.form == "json" and stands_apart)
+
+
+def _continues(sequel: str) -> bool:
+    """Whether the call is a part of a sentence, or of something larger in brackets or quotes."""
+    rest = sequel.lstrip()
+    if rest.strip() in ("", ".") or rest.startswith("<"):
+        return False
+    starts_line = "\n" in sequel[: len(sequel) - len(rest)]
+    return rest[0].islower() or rest[0] in ",.;:)]}\"'`”’" or not (starts_line or rest[0].isupper())
