@@ -99,7 +99,7 @@ class Audience:
     parent_call: ToolCall | None = None
     streaming: bool = False
     run: Any = None
-    """The agent's live run, which the tools that it calls can look up."""
+    """The agent's live run, which tools can look up, and which may `hold` a call back."""
 
     @classmethod
     def here(cls, listeners: Sequence[Listener], run: Any = None, streaming: bool = False) -> Audience:

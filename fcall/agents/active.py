@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import os
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from fcall.agents.runs import OpenReply, RunResult
@@ -16,6 +16,7 @@ from fcall.registry.approval import Approve
 from fcall.registry.batch import Batch
 from fcall.tools.call import PendingCall
 from fcall.tools.result import ToolResult
+from fcall.tools.tool import Tool
 
 _usage_lock = threading.Lock()
 
@@ -40,12 +41,16 @@ class ActiveRun:
         context: Mapping[str, Any],
         approve: Approve,
         listeners: Sequence[Listener],
+        prepare: Sequence[Any],
         streaming: bool,
     ) -> None:
         self.id, self.tools, self.usage, self.open = start.id, start.tools, start.usage, start.open
         self.messages, self.results, self.state = list(start.messages), list(start.results), copy.deepcopy(start.state)
         self.context, self.approve = context, approve
         self.parent = current_run()
+        self._own_prepare = prepare
+        self.prepare = [*self._inherited(), *prepare]
+        self._holds = [step.hold for step in self.prepare if hasattr(step, "hold")]
         self.audience = Audience.here(listeners, self, streaming)
         self.batch = self._batch()
         self._call_ids = {call["id"] for message in self.messages for call in message.get("tool_calls") or ()}
@@ -92,6 +97,20 @@ class ActiveRun:
             state=copy.deepcopy(self.state) if self.state else {},
             open=self.open,
         )
+
+    def hold(self, tool: Tool) -> str | None:
+        """Why a call must not start, if a `prepare` step with a method `hold(run, tool)` has a reason."""
+        for hold in self._holds:
+            if why := hold(self, tool):
+                return str(why)
+        return None
+
+    def _inherited(self) -> Iterator[Any]:
+        """A `prepare` step with a method `within(run)` gives a step for the runs that are nested in that one."""
+        outer = self.parent
+        while outer:
+            yield from (step.within(outer) for step in outer._own_prepare if hasattr(step, "within"))
+            outer = outer.parent
 
     def _batch(self) -> Batch:
         return Batch(self.open.reply.tool_calls, cut_off=self.open.reply.stop == "length") if self.open else Batch(())

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator, Mapping, Set
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mapping, Set
 from typing import TYPE_CHECKING, Any, Generic
-from weakref import WeakKeyDictionary
 
 from fcall.agents.active import ActiveRun, new_run
 from fcall.agents.answer import AnswerTool
@@ -26,8 +25,6 @@ from fcall.tools.tool import Tool
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-_PREPARE_OF: WeakKeyDictionary[ActiveRun, list[Prepare]] = WeakKeyDictionary()
 
 
 class FunctionCallingAgent(Generic[T]):
@@ -129,13 +126,10 @@ class FunctionCallingAgent(Generic[T]):
         elif start.finished:
             yield from Audience(streaming=streaming, run_id=start.id).tell(RunEnded, run=start)
             return start
-        run = ActiveRun(start, context or NO_CONTEXT, approve, self.listeners, streaming)
-        prepare = [*_inherited(run), *self.prepare] if run.parent else self.prepare
-        if self.prepare:
-            _PREPARE_OF[run] = self.prepare
-        requests = Requests(self.registry, self.instructions, [*prepare, *self.own_steps()])
+        run = ActiveRun(start, context or NO_CONTEXT, approve, self.listeners, self.prepare, streaming)
+        requests = Requests(self.registry, self.instructions, [*run.prepare, *self.own_steps()])
         answer = self.answer.name if self.answer else None
-        loop = Loop(self.model, requests, self.max_depth, self.next_move, answer, _gate(prepare))
+        loop = Loop(self.model, requests, self.max_depth, self.next_move, answer)
         return (yield from loop.run(run, resumed, keep))
 
     def own_steps(self) -> list[Prepare]:
@@ -152,20 +146,6 @@ class FunctionCallingAgent(Generic[T]):
         if isinstance(item, (str, Tool)):
             return item if isinstance(item, str) else item.name
         return next((tool.name for tool in self.registry if tool.fn == item), None) or Tool(item).name
-
-
-def _inherited(run: ActiveRun) -> Iterator[Prepare]:
-    """A `prepare` step with a method `within(run)` gives a step for the runs that are nested in that one."""
-    outer = run.parent
-    while outer:
-        yield from (step.within(outer) for step in _PREPARE_OF.get(outer, ()) if hasattr(step, "within"))
-        outer = outer.parent
-
-
-def _gate(prepare: Iterable[Prepare]) -> Callable[[ActiveRun, Tool], str | None] | None:
-    """A `prepare` step with a method `hold(run, tool)` may give a reason why a call must not start."""
-    holds = [step.hold for step in prepare if hasattr(step, "hold")]
-    return (lambda run, tool: next(filter(None, (hold(run, tool) for hold in holds)), None)) if holds else None
 
 
 def whole_number(name: str, value: int, least: int = 1) -> int:

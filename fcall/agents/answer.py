@@ -23,6 +23,7 @@ class _Flattened:
     schema: Schema
     wrapped: Parameters
     reserved: frozenset[str] = frozenset()
+    is_json: bool = False
     defaults: dict[str, Any] = field(default_factory=dict)
 
     @property

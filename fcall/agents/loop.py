@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from fcall.agents.active import ActiveRun
@@ -21,7 +20,6 @@ from fcall.models.protocol import Model, ask
 from fcall.registry.functions import Turn
 from fcall.tools.call import Caller
 from fcall.tools.steps import Steps
-from fcall.tools.tool import Tool
 
 
 @dataclass(frozen=True)
@@ -46,8 +44,6 @@ class Loop:
     next_move: Callable[[ActiveRun, Turn], Finish | Continue]
     answer_tool: str | None
     """A call to this tool is the answer, so it is still allowed when the rounds are used up."""
-    gate: Callable[[ActiveRun, Tool], str | None] | None = None
-    """Asked as each valid, approved call is about to start. It may give a reason why the call must not."""
 
     def run(self, run: ActiveRun, resumed: bool, keep: Callable[[RunResult[Any]], None]) -> Steps[RunResult[Any]]:
         """However the run ends, its messages are fit to send, and `keep` and the listeners get it."""
@@ -86,8 +82,7 @@ class Loop:
 
             start = len(run.messages) - 1
             caller = Caller(registry, run.context, run.approve)
-            gate = partial(self.gate, run) if self.gate else None
-            yield from run.batch.run(caller, run.audience.with_listeners(registry.listeners), gate)
+            yield from run.batch.run(caller, run.audience.with_listeners(registry.listeners))
             results = run.answer_calls()
 
             turn = Turn(reply.content or "", results, reply.usage or Usage(), run.messages[start:], reply.stop)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -19,10 +19,6 @@ from fcall.tools.refusal import nearest, shorten
 from fcall.tools.result import ErrorCode, ToolResult
 from fcall.tools.running import Job, validate
 from fcall.tools.steps import Steps, first_done, spawn
-from fcall.tools.tool import Tool
-
-Gate = Callable[[Tool], str | None]
-"""Asked as each valid, approved call is about to start. It may give a reason why the call must not."""
 
 MOST_CALLS = 256
 MOST_AT_ONCE = 16
@@ -64,10 +60,9 @@ class Batch:
             slot.result or (_interrupted(slot) if slot.running else not_run(slot.call, why)) for slot in self._slots
         ]
 
-    def run(self, caller: Caller, audience: Audience, gate: Gate | None = None) -> Steps[list[ToolResult]]:
+    def run(self, caller: Caller, audience: Audience) -> Steps[list[ToolResult]]:
         """Raises `DefinitionError` or `ApprovalRequired` before any call has run, or not at all."""
-        self._catalog, self._audience, self._gate = caller.registry.catalog, audience, gate
-        self._caller = caller
+        self._catalog, self._caller, self._audience = caller.registry.catalog, caller, audience
         for slot in self._slots:
             if slot.result is None:
                 self._admit(slot)
@@ -103,7 +98,7 @@ class Batch:
         # An earlier call, an approver or another thread may have removed the tool since this call was admitted.
         if slot.result is None and self._catalog.exact(slot.name) is None:
             slot.result = unknown_tool(self._catalog, slot.call)
-        if slot.result is None and self._gate and slot.job and (why := self._gate(slot.job.tool)):
+        if slot.result is None and slot.job and self._audience.run and (why := self._audience.run.hold(slot.job.tool)):
             slot.result = not_run(slot.call, why)
 
     def _perform(self, slot: _Slot) -> Steps[None]:

@@ -19,7 +19,7 @@ from fcall.registry.batch import Batch
 from fcall.registry.catalog import Catalog, Entry
 from fcall.registry.members import members
 from fcall.tools.call import Caller, RawArguments, ToolCall
-from fcall.tools.middleware import Middleware
+from fcall.tools.middleware import Middleware, under_name
 from fcall.tools.options import RunningOptions, SharedOptions, ToolOptions, checked
 from fcall.tools.result import ToolResult
 from fcall.tools.running import run_plain
@@ -229,7 +229,8 @@ class FunctionRegistry:
         additions = []
         for tool in map(as_tool, source):
             entry = source.catalog.exact(tool.name) if isinstance(source, FunctionRegistry) else None
-            own = [layer for layer in entry.middleware if layer not in self._middleware] if entry else []
+            layers = entry.middleware if entry else ()
+            own = [under_name(x, tool.name) if prefix else x for x in layers if prefix or x not in self._middleware]
             named = tool.with_options(name=prefix + tool.name) if prefix else tool
             additions.append((named.with_defaults_of(self._defaults), (*self._middleware, *own)))
         self.catalog.add(additions)

@@ -153,7 +153,8 @@ class Execution:
             call = tool.name, arguments_of(tool, by_position, by_name), self._caller.context, self._approve
         except TypeError as error:
             return {"exception": error}
-        result = yield Step(partial(self._registry.call, *call), partial(self._registry.acall, *call))
+        id = os.urandom(8).hex()  # Equal calls are still two calls, each with its own key.
+        result = yield Step(partial(self._registry.call, *call, id=id), partial(self._registry.acall, *call, id=id))
         self._done[name] += result.ok
         try:
             return {"return_value": value_of(result)}

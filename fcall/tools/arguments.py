@@ -26,6 +26,8 @@ class Parameters(Protocol):
     schema: Schema
     reserved: frozenset[str]
     defaults: dict[str, Any]
+    is_json: bool
+    """Whether accepted JSON needs no building, but for 2.0 where 2 belongs and the reverse."""
 
     @property
     def build(self) -> Callable[[bytes], dict[str, Any]] | None: ...
@@ -36,7 +38,7 @@ class Validator:
         self._tool_names, self._document = tool_names, document
         self._accepts, self._parameters, self._reserved = document.closed.accepts, parameters, parameters.reserved
         self._has_decimals = any(node.get("pattern") == DECIMAL_PATTERN for node in walk(parameters.schema))
-        flat = getattr(parameters, "is_json", False) and not self._has_decimals
+        flat = parameters.is_json and not self._has_decimals
         self._numeric_keys = numeric_keys(document.closed.at("")) if flat else None
         self._build = parameters.build if self._numeric_keys is None else None
 

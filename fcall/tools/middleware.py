@@ -47,6 +47,15 @@ def run_through(middleware: Sequence[Middleware], job: Job, context: Mapping[str
     return replace(result, call=job.call)
 
 
+def under_name(layer: Middleware, name: str) -> Middleware:
+    """For a tool that was renamed: middleware that goes by names still sees the one that it knows."""
+
+    async def awaited(call: PendingCall, proceed: Callable[[], Any]) -> Any:
+        return await layer(replace(call, name=name), proceed)
+
+    return awaited if is_async(layer) else lambda call, proceed: layer(replace(call, name=name), proceed)
+
+
 def _sync_step(wrapper: Callable[[Any], Any], inner: Callable[[], Steps[ToolResult]]) -> Step:
     async def wait() -> Any:
         import asyncio

@@ -222,3 +222,17 @@ def test_threads_share_limits():
     agent = agent_for([reply] * 200, tool_calls=3, seconds=3600)
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(results, range(20))) == [[None, None, None, "not_run"]] * 20
+
+
+def test_calls_that_a_tool_makes_through_a_registry_count():
+    inner = FunctionRegistry([Tool(lambda: 1, name="one")])
+    many = Tool(lambda: [inner.call("one").error for _ in range(3)], name="many")
+    with pytest.raises(LimitExceeded) as caught:
+        FunctionCallingAgent(ScriptedModel([calls("many")]), [many], prepare=[Limits(tool_calls=3)]).run("Go")
+    assert caught.value.run.results[0].value == [None, None, "not_run"]
+
+
+def test_a_rate_limit_holds_under_a_prefix(side):
+    outer = FunctionRegistry()
+    outer.include(FunctionRegistry([Tool(lambda: 1, name="one")], middleware=[RateLimit({"one": 1})]), prefix="x_")
+    assert [side.call(outer, "x_one").error for _ in range(2)] == [None, "denied"]
