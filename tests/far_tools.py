@@ -72,3 +72,8 @@ def note(path: str, die_until: int = 0):
 
 def slow(seconds: float):
     time.sleep(seconds)
+
+
+def note_and_stay(path: str):
+    note(path)
+    time.sleep(60)

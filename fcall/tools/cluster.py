@@ -39,4 +39,6 @@ def _claim(key: str, dask_scheduler: Any) -> bool:
     if task is None or "fcall_started" in (task.metadata or ()):
         return False
     task.metadata = {**(task.metadata or {}), "fcall_started": True}
+    # If this worker dies, the task fails at once, and does not wait for another worker only to be refused there.
+    task.suspicious = dask_scheduler.allowed_failures
     return True

@@ -3,7 +3,8 @@ import os
 import subprocess
 import sys
 import threading
-from concurrent.futures import ProcessPoolExecutor
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import far_tools as far
 import pytest
@@ -138,6 +139,15 @@ def test_dask_runs_a_lost_call_again_only_if_the_tool_asked_for_it(client, tmp_p
     result = call_once(far.note, arguments, executor=client.get_executor(retries=3), retries=retries)
     assert (result.error, (tmp_path / "n").read_text()) == (error, runs)
     assert ("outcome is unknown" in result.content) == bool(error)
+
+
+def test_dask_does_not_run_a_call_again_when_its_worker_is_retired(client, tmp_path):
+    with ThreadPoolExecutor(1) as caller:
+        result = caller.submit(call_once, far.note_and_stay, {"path": str(tmp_path / "n")}, executor=client)
+        while not (tmp_path / "n").exists():
+            time.sleep(0.01)
+        client.restart_workers(list(client.nthreads()))
+        assert (result.result(60).error, (tmp_path / "n").read_text()) == ("interrupted", "x")
 
 
 def test_the_cluster_example_runs():
