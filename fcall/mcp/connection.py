@@ -7,8 +7,6 @@ import atexit
 import logging
 import os
 import re
-import shlex
-import sys
 from collections.abc import Collection, Mapping
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, suppress
@@ -16,10 +14,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import anyio
-import httpx2
 from mcp import Client, MCPError, StdioServerParameters, types
-from mcp.client.stdio import stdio_client
-from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
@@ -27,6 +22,7 @@ from fcall import DefinitionError, FcallError, FunctionRegistry, ToolError, Tool
 from fcall.mcp.content import from_mcp
 from fcall.mcp.loop import run_aside
 from fcall.mcp.mirror import Mirror
+from fcall.mcp.transports import command, transport
 
 if TYPE_CHECKING:
     from mcp.client.session import ElicitationFnT
@@ -37,7 +33,6 @@ if TYPE_CHECKING:
 log = logging.getLogger("fcall")
 
 MOST_PAGES = 10_000
-MOST_EVENT_BYTES = 100_000_000
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.1, 10.0
 _LOST = "The connection to the MCP server was lost. The outcome is unknown: the call may have taken effect."
 
@@ -67,12 +62,12 @@ class MCPConnection:
         **options: Unpack[SharedOptions],
     ) -> None:
         FunctionRegistry(**options)  # It refuses what is not an option for many tools.
-        self._is_url = isinstance(server, str) and bool(re.match("https?://", server, re.I))
-        if not self._is_url and isinstance(server, (str, os.PathLike, list, tuple)):
-            server = _command(server, env, cwd)
+        is_url = isinstance(server, str) and bool(re.match("https?://", server, re.I))
+        if not is_url and isinstance(server, (str, os.PathLike, list, tuple)):
+            server = command(server, env, cwd)
         elif env is not None or cwd is not None:
             raise DefinitionError("env= and cwd= are for a server that is given as a command.")
-        if headers is not None and not self._is_url:
+        if headers is not None and not is_url:
             raise DefinitionError("headers= is for a server that is given as a URL.")
         self.registry = FunctionRegistry() if registry is None else registry
         self._server, self._headers, self._elicit, self._connect_timeout = server, headers, elicit, connect_timeout
@@ -164,9 +159,9 @@ class MCPConnection:
                 changed.set()
 
         # The SDK's check of results would follow references in a server's output schema, and fail a call that ran.
-        settings: Any = {"cache": None, "validate_tool_results": False, "middleware": [self._sift]}
+        settings: Any = {"cache": None, "validate_tool_results": False, "elicitation_callback": self._elicit}
         client = Client(
-            await self._transport(stack), message_handler=on_message, elicitation_callback=self._elicit, **settings
+            transport(self._server, self._headers, self._mirror.usable), message_handler=on_message, **settings
         )
         await stack.enter_async_context(client)
         tasks = await stack.enter_async_context(anyio.create_task_group())
@@ -175,34 +170,16 @@ class MCPConnection:
             await tasks.start(_subscribe, client, changed)
         changed.clear()
         self._live = client, asyncio.get_running_loop()
-        self._mirror.update(await _names(client), first=True)
+        self._mirror.update(await _names(client, self._mirror), first=True)
         scope.deadline = float("inf")
         ready.set_result(None)
         while await changed.wait():
             changed.clear()
             try:
                 with anyio.fail_after(self._connect_timeout):
-                    self._mirror.update(await _names(client))
+                    self._mirror.update(await _names(client, self._mirror))
             except Exception:
                 log.warning("An MCP server's new list of tools could not be read; the old one stays", exc_info=True)
-
-    async def _transport(self, stack: AsyncExitStack) -> Any:
-        if isinstance(self._server, StdioServerParameters):
-            return stdio_client(self._server, sys.__stderr__ or sys.stderr)
-        if not self._is_url:
-            return self._server
-        # Each tool's own timeout bounds the wait for its result.
-        http = httpx2.AsyncClient(headers=self._headers, timeout=httpx2.Timeout(None, connect=self._connect_timeout))
-        await stack.enter_async_context(http)
-        return streamable_http_client(
-            self._server, http_client=http, keep_open_on_network_error=True, max_sse_event_size=MOST_EVENT_BYTES
-        )
-
-    async def _sift(self, message: Any, call_next: Any) -> Any:
-        result = await call_next(message)
-        if message.method == "tools/list" and isinstance(result.get("tools"), list):
-            return result | {"tools": self._mirror.usable(result["tools"])}
-        return result
 
     async def _call(self, name: str, arguments: dict[str, Any]) -> ToolOutput:
         if (live := self._live) is None:
@@ -227,14 +204,16 @@ class MCPConnection:
             raise ToolError("The MCP server's answer is malformed. The call may have taken effect.") from error
 
 
-async def _names(client: Client) -> dict[str, None]:
+async def _names(client: Client, mirror: Mirror) -> dict[str, None]:
     names: dict[str, None] = {}
     cursors: set[str | None] = set()
     cursor = None
     while cursor not in cursors and len(cursors) < MOST_PAGES:
         cursors.add(cursor)
         page = await client.list_tools(cursor=cursor)
-        names |= dict.fromkeys(tool.name for tool in page.tools)
+        names |= dict.fromkeys(
+            tool["name"] for tool in mirror.usable([t.model_dump(by_alias=True) for t in page.tools])
+        )
         if not (cursor := page.next_cursor):
             return names
     raise ValueError("its list of tools does not end")
@@ -254,14 +233,6 @@ async def _subscribe(client: Client, changed: asyncio.Event, *, task_status: Any
         task_status = task_status and task_status.started()
         await asyncio.sleep(backoff)
         backoff = min(backoff * 2, LONGEST_BACKOFF)
-
-
-def _command(server: Any, env: Mapping[str, str] | None, cwd: Any) -> StdioServerParameters:
-    words = shlex.split(server) if isinstance(server, str) else [server] if isinstance(server, os.PathLike) else server
-    if not words:
-        raise DefinitionError("The command of an MCP server is empty.")
-    command, *args = map(str, words)
-    return StdioServerParameters(command=command, args=args, env=dict(env or {}), cwd=cwd)
 
 
 def _explained(error: BaseException) -> BaseException:

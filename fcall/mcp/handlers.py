@@ -61,13 +61,14 @@ class RegistryServer(Server[Any]):
         self._questions = OpenQuestions()
         self._stays_home: WeakKeyDictionary[Tool, bool] = WeakKeyDictionary()
         changes = Changes(registry)
+        self.subscriptions = ListenHandler(changes)
         super().__init__(
             name,
             instructions=instructions,
             get_tool_input_schema=lambda name: registry[name].parameters if name in registry else None,
             on_list_tools=self._list,
             on_call_tool=self._call,
-            on_subscriptions_listen=ListenHandler(changes),
+            on_subscriptions_listen=self.subscriptions,
         )
         self.add_notification_handler("notifications/initialized", types.NotificationParams, changes.tell_session)
 

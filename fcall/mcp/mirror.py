@@ -46,7 +46,11 @@ class Mirror:
                 self._skip(repr(name), "it has no name")
             elif self._only is None or name in self._only:
                 try:
-                    found.append({"name": name, "inputSchema": self._tool(name, entry).options["params"]})
+                    schema = {"type": "object", **(entry.get("inputSchema") or {})}
+                    plain = {"name": name, "description": entry.get("description") or "", "inputSchema": schema}
+                    if name not in self._read or self._read[name][0] != plain:
+                        self._read[name] = plain, self._tool(name, plain["description"], schema)
+                    found.append(plain)
                 except (DefinitionError, TypeError, RecursionError) as error:
                     self._skip(name, str(error))
         return found
@@ -81,18 +85,12 @@ class Mirror:
         entry = self._registry.catalog.exact(self._prefix + name)
         return entry is not None and entry.tool is self._placed[name][1]
 
-    def _tool(self, name: str, entry: dict[str, Any]) -> Tool:
-        if name in self._read and self._read[name][0] == entry:
-            return self._read[name][1]
-
+    def _tool(self, name: str, description: Any, schema: dict[str, Any]) -> Tool:
         async def remote(**arguments: Any) -> ToolOutput:
             return await self._call(name, arguments)
 
-        schema = {"type": "object", **(entry.get("inputSchema") or {})}
-        description = entry.get("description") or ""
         tool = _RemoteTool(remote, name=self._prefix + name, description=description, params=schema, **self._options)
         tool.validator  # noqa: B018
-        self._read[name] = entry, tool
         return tool
 
     def _skip(self, name: str, why: str) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import queue
 import socket
 import sys
@@ -89,14 +90,27 @@ async def _over_stdio(server: Server[Any], wire: Any, stop: Future[None]) -> Non
 
 
 async def _over_http(
-    server: Server[Any], listening: socket.socket, security: TransportSecuritySettings, stop: Future[None]
+    server: RegistryServer, listening: socket.socket, security: TransportSecuritySettings, stop: Future[None]
 ) -> None:
     import uvicorn
 
     app = server.streamable_http_app(transport_security=security, max_request_body_size=MOST_BYTES)
     web = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1))
-    stop.add_done_callback(lambda _: setattr(web, "should_exit", True))
-    await web.serve([listening])
+
+    def end(_: object) -> None:
+        server.subscriptions.close()
+        web.should_exit = True
+
+    def while_serving(_: object) -> bool:
+        """Older clients keep a stream open for notices. To cut it at the end is no fault."""
+        return not web.should_exit
+
+    asyncio.wrap_future(stop).add_done_callback(end)
+    logging.getLogger("uvicorn.error").addFilter(while_serving)
+    try:
+        await web.serve([listening])
+    finally:
+        logging.getLogger("uvicorn.error").removeFilter(while_serving)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -169,6 +169,7 @@ def test_fcall_talks_to_itself_over_http_until_the_server_stops(http_shop):
         assert registry.call("fresh").value == "new"
         process.terminate()
         assert process.wait(60) == 130
+        assert "Traceback" not in process.stderr.read()
         assert [registry.call("fresh").error for _ in "12"] == ["failed"] * 2
 
 
