@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from fcall.errors import DefinitionError, ToolError
-from fcall.tools.arguments import Validator, compile_schema
+from fcall.tools.arguments import Parameters, Validator, compile_schema
 from fcall.tools.call import RawArguments
 from fcall.tools.declared import DeclaredParameters
 from fcall.tools.options import ToolOptions
@@ -80,9 +80,11 @@ class LazyTool(Tool):
         return super().description if stored else self._for_export().description
 
     @cached_property
+    def _parameters(self) -> Parameters:
+        return super()._parameters if "params" in self.options else self._for_export()._parameters
+
+    @cached_property
     def _document(self) -> Document:
-        if "params" not in self.options:
-            return self._for_export()._document
         return compile_schema(self.name, self._parameters.schema, typed=self.typed)
 
     def _for_export(self) -> Tool:
