@@ -117,6 +117,7 @@ class Stream:
         self._message: dict[str, Any] = {}
         self._blocks: dict[int, Item] = {}
         self._pieces: dict[tuple[int, str], list[str]] = {}
+        self._ended = False
 
     def add(self, chunk: dict[str, Any]) -> str:
         kind = chunk.get("type")
@@ -131,6 +132,8 @@ class Stream:
         elif kind == "message_delta":
             usage = (self._message.get("usage") or {}) | without(chunk.get("usage") or {})
             self._message |= without(chunk["delta"]) | {"usage": usage}
+        elif kind == "message_stop":
+            self._ended = True
         elif chunk.get("error"):
             raise_if_error(chunk, "".join(map(_text_in, self._content())))
         return ""
@@ -160,7 +163,7 @@ class Stream:
 
     def end(self) -> LLMResponse:
         content = self._content()
-        if not self._message.get("stop_reason"):
+        if not self._ended or not self._message.get("stop_reason"):
             raise ModelError("The stream stopped before its end.", text="".join(map(_text_in, content)))
         return read(self._message | {"content": content})
 

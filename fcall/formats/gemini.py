@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from enum import Enum
 from functools import lru_cache
 from typing import Any
@@ -31,8 +31,8 @@ _DOCUMENTED = frozenset(
     | {"items", "prefixItems", "minItems", "maxItems", "minimum", "maximum"}
     | {"properties", "additionalProperties", "required"}
 )
-_IN_RESULTS = frozenset({"image/png", "image/jpeg", "image/webp", PDF})
-_IN_PROMPTS = (*_IN_RESULTS, "image/heic", "image/heif", "audio/", "video/")
+IN_RESULTS = frozenset({"image/png", "image/jpeg", "image/webp", PDF})
+_IN_PROMPTS = (*IN_RESULTS, "image/heic", "image/heif", "audio/", "video/")
 _TOP_KEYS = ("candidates", "promptFeedback", "prompt_feedback", "usageMetadata", "usage_metadata")
 _FREE_FORM = ("args", "response", "partMetadata")
 
@@ -61,7 +61,9 @@ def _declaration(tool: Tool, strict: bool) -> Item:
 def tool_choice(choice: Choice) -> Any:
     """The value of `toolConfig`."""
     mode = {"required": "ANY", "none": "NONE"}.get(choice.mode, "VALIDATED" if choice.names else "AUTO")
-    return {"functionCallingConfig": {"mode": mode, **({"allowedFunctionNames": choice.names} if choice.names else {})}}
+    return {
+        "functionCallingConfig": {"mode": mode, **({"allowedFunctionNames": [*choice.names]} if choice.names else {})}
+    }
 
 
 def matches(reply: dict[str, Any]) -> bool:
@@ -174,7 +176,8 @@ def system(history: Sequence[Message]) -> list[Item]:
     return [part for message in history if message["role"] in SYSTEM_ROLES for part in _parts(message["content"])]
 
 
-def write(history: Sequence[Message]) -> list[Any]:
+def write(history: Sequence[Message], in_results: Collection[str] = IN_RESULTS) -> list[Any]:
+    """`in_results` has the MIME types that a function's response can hold. Before Gemini 3 there are none."""
     contents: list[Item] = []
     names: dict[str, str] = {}
     results: list[Item] | None = None
@@ -183,7 +186,7 @@ def write(history: Sequence[Message]) -> list[Any]:
         if role == "tool":
             if results is None:
                 contents.append({"role": "user", "parts": (results := [])})
-            result, others = _result(message, names.get(message["tool_call_id"], "unknown"))
+            result, others = _result(message, names.get(message["tool_call_id"], "unknown"), in_results)
             results.append(result)
             if others:
                 contents.append({"role": "user", "parts": others})
@@ -211,16 +214,14 @@ def _model_parts(message: Message) -> list[Item]:
     return [*_parts(message.get("content")), *calls]
 
 
-def _result(message: Message, name: str) -> tuple[Item, list[Item]]:
+def _result(message: Message, name: str, in_results: Collection[str]) -> tuple[Item, list[Item]]:
     """The function's response, and the media that one cannot hold, such as audio, which follow it."""
-    content = message.get("content") or ""
-    texts, inside, after = [content] if isinstance(content, str) else [], [], []
-    for part in () if texts else content:
-        attachment = attachment_in(part)
-        converted = _part(part)
+    texts, inside, after = [], [], []
+    for part in parts_of(message.get("content")):
+        attachment, converted = attachment_in(part), _part(part)
         if "text" in converted:
             texts.append(converted["text"])
-        elif attachment and attachment.data and attachment.mime_type in _IN_RESULTS:
+        elif attachment and attachment.data and attachment.mime_type in in_results:
             inside.append(converted)
         else:
             after.append(converted)

@@ -69,7 +69,7 @@ class _Calls:
         call = known or self._latest.get(index)
         if call is None:
             last = self._latest.get(None)
-            return last if last and last.index is None and not (id or name) else None
+            return last if last and not (id or name or last.is_complete()) else None
         if name and call.name and name != call.name:
             is_rest_of_name = not call.pieces and (known or (not id and index is not None))
             return call if is_rest_of_name else None
@@ -89,6 +89,7 @@ class Chunks:
         self._thinking: list[Any] = []
         self._growing: dict[str, list[str]] = {}
         self._details: list[dict[str, Any]] = []
+        self._detail_texts: dict[tuple[int, str], list[str]] = {}
         self._extra: Any = None
         self._calls = _Calls()
 
@@ -104,7 +105,7 @@ class Chunks:
                     raise_if_error(choice, "".join(self._text))
                 if choice.get("finish_reason") and self._finish in _ORDINARY_ENDS:
                     self._finish = choice["finish_reason"]
-                return self._take(choice.get("delta") or {})
+                return self._take(choice.get("delta", choice.get("message")) or {})
         return ""
 
     def _take(self, delta: dict[str, Any]) -> str:
@@ -131,15 +132,18 @@ class Chunks:
         field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(detail.get("type", ""))
         last = self._details[-1] if self._details else {}
         if field and not last.get("signature") and all(last.get(key) == detail.get(key) for key in ("type", "index")):
-            text = (last.get(field) or "") + (detail.get(field) or "")
-            last.update({key: value for key, value in detail.items() if value}, **{field: text})
+            last.update({key: value for key, value in detail.items() if value})
         else:
             self._details.append(dict(detail))
+        if field and detail.get(field):
+            self._detail_texts.setdefault((len(self._details) - 1, field), []).append(detail[field])
 
     def whole(self) -> dict[str, Any]:
         text = "".join(self._text)
         if not self._finish:
             raise ModelError("The stream stopped before its end.", text=text)
+        for (place, field), pieces in self._detail_texts.items():
+            self._details[place][field] = "".join(pieces)
         thought = [{"type": "thinking", "thinking": self._thinking}, {"type": "text", "text": text}]
         message = {
             "content": thought if self._thinking else text or None,

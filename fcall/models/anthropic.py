@@ -60,7 +60,7 @@ class AnthropicMessages(PostingModel):
     def _body(self, messages: list[Message], tools: ToolList, settings: Settings) -> tuple[Settings, ToolList]:
         given = settings.get("tool_choice")
         one_call = settings.pop("parallel_tool_calls", True) is False
-        one_call = one_call or (isinstance(given, dict) and given.get("disable_parallel_tool_use"))
+        one_call = one_call or (isinstance(given, dict) and bool(given.get("disable_parallel_tool_use")))
         if choice := read_choice(given or ("auto" if one_call else None)):
             serial = {"disable_parallel_tool_use": True} if one_call and choice.mode != "none" else {}
             settings["tool_choice"] = anthropic.tool_choice(choice) | serial

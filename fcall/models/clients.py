@@ -5,12 +5,14 @@ from __future__ import annotations
 import asyncio
 import threading
 from collections.abc import AsyncGenerator, Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 from fcall.tools.steps import Step
 from fcall.tools.threads import block_on, to_thread
+
+Make = Callable[[bool], Any]
+"""Makes an SDK's sync or async client."""
 
 
 class Client(NamedTuple):
@@ -24,40 +26,42 @@ class Client(NamedTuple):
 
 
 class Clients:
-    def __init__(self, make: Callable[[bool], Any], client: Any, async_client: Any) -> None:
-        self._make = make
+    def __init__(self, client: Any, async_client: Any) -> None:
         self._blocking = None if client is None else Client(client, False)
         self._awaited = None if async_client is None else Client(async_client, True)
         self._given = self._awaited or self._blocking
-        self._of_loop: dict[asyncio.AbstractEventLoop, tuple[Client, AsyncGenerator[None, None]]] = {}
+        self._of_loop: dict[asyncio.AbstractEventLoop, tuple[asyncio.Future[Client], object]] = {}
         self._lock = threading.Lock()
 
-    def step(self) -> Step:
+    def step(self, make: Make) -> Step:
         """Gives the client for whichever side drives it."""
-        return Step(self._for_thread, self._for_loop)
+        return Step(partial(self._for_thread, make), partial(self._for_loop, make))
 
-    def _for_thread(self) -> Client:
+    def _for_thread(self, make: Make) -> Client:
         with self._lock:
-            self._blocking = self._blocking or self._awaited or Client(self._make(False), False)
+            self._blocking = self._blocking or self._awaited or Client(make(False), False)
             return self._blocking
 
-    async def _for_loop(self) -> Client:
+    async def _for_loop(self, make: Make) -> Client:
         if self._given:
             return self._given
         loop = asyncio.get_running_loop()
-        if loop not in self._of_loop:
-            with self._lock:
-                self._of_loop = {other: held for other, held in self._of_loop.items() if not other.is_closed()}
-                client = Client(self._make(True), True)
-                self._of_loop[loop] = client, (closer := _closing(client.sdk))
-            await anext(closer)
-        return self._of_loop[loop][0]
+        opening = self._of_loop[loop][0] if loop in self._of_loop else None
+        if opening is None or opening.cancelled() or (opening.done() and opening.exception()):
+            for other in list(self._of_loop):
+                if other.is_closed():
+                    self._of_loop.pop(other, None)
+            holder = _held(make)
+            opening = asyncio.ensure_future(anext(holder))
+            self._of_loop[loop] = opening, holder
+        return await asyncio.shield(opening)
 
 
-async def _closing(sdk: Any) -> AsyncGenerator[None, None]:
-    """A loop finalises its async generators before it closes, and when they are dropped."""
+async def _held(make: Make) -> AsyncGenerator[Client, None]:
+    """A loop finalises its async generators before it closes, and when they are dropped, so this closes the client."""
+    sdk = await to_thread(make, True)  # Importing an SDK would hold the loop up for a second.
+    del make  # It would keep a dropped model, and so its connections, until the garbage collector comes.
     try:
-        yield
+        yield Client(sdk, True)
     finally:
-        with suppress(RuntimeError):
-            await (sdk.aio.aclose() if hasattr(sdk, "aio") else sdk.close())
+        await (sdk.aio.aclose() if hasattr(sdk, "aio") else sdk.close())

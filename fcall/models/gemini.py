@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
+import re
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import suppress
 from typing import Any
 
 from fcall.errors import DefinitionError
@@ -52,7 +56,8 @@ class Gemini(SdkModel):
 
         strict, given = bool(settings.pop("strict", False)), settings.pop("tool_choice", None)
         hosted = [gemini.as_on_wire(as_dict(tool)) for tool in settings.pop("tools", None) or ()]
-        body: dict[str, Any] = {"contents": gemini.write(messages)}
+        is_older = re.search(r"gemini-[12]\b", self.model)
+        body: dict[str, Any] = {"contents": gemini.write(messages, () if is_older else gemini.IN_RESULTS)}
         if offered := [*gemini.tools(tools, strict), *hosted]:
             body["tools"] = offered
         if (choice := read_choice(given)) is None and given is not None:
@@ -80,7 +85,26 @@ class Gemini(SdkModel):
             raise DefinitionError(f"Gemini does not take these settings. {faults}") from None
         models = (getattr(client.sdk, "aio", client.sdk) if client.is_async else client.sdk).models
         generate = models.generate_content_stream if stream else models.generate_content
-        return (yield client.step(generate, model=self.model, contents="(see extra_body)", config=config))
+        answer = yield client.step(generate, model=self.model, contents="(see extra_body)", config=config)
+        return _closable(answer) if stream and client.is_async else answer
+
+
+async def _closable(chunks: AsyncIterator[Any]) -> AsyncGenerator[Any, None]:
+    """Closing the SDK's async stream leaves its connection open. Cancelling a read of it does not."""
+
+    async def read_on() -> None:
+        with suppress(Exception):
+            async for _ in chunks:
+                pass
+
+    try:
+        async for chunk in chunks:
+            yield chunk
+    except GeneratorExit:
+        reading = asyncio.ensure_future(read_on())
+        asyncio.get_running_loop().call_soon(reading.cancel)
+        await asyncio.wait([reading])
+        raise
 
 
 def _http_options(settings: Settings) -> dict[str, Any]:

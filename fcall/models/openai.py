@@ -39,7 +39,7 @@ class _OpenAIModel(PostingModel):
         self, messages: list[Message], tools: ToolList, settings: Settings, stream: bool
     ) -> Steps[LLMResponse]:
         if not self.model:
-            self.model = yield from self._only_model((yield self._clients.step()), dict(settings))
+            self.model = yield from self._only_model((yield self._clients.step(self._make_client)), dict(settings))
         reply = yield from super()._exchange(messages, tools, settings, stream)
         if reply.native and (name := self._endpoint.provider.name):
             # Hosts that share a format refuse each other's reasoning.

@@ -26,7 +26,10 @@ class Model(Protocol):
     - `stream_with_tools` and `astream_with_tools`, generators of pieces of text and then of the `LLMResponse`.
     """
 
-    def invoke_with_tools(self, messages: list[Message], tools: Iterable[Tool], /, **settings: Any) -> LLMResponse: ...
+    # With *args, type checkers accept any names for the first two parameters, with or without a slash after them.
+    def invoke_with_tools(
+        self, messages: list[Message], tools: Iterable[Tool], /, *args: Any, **settings: Any
+    ) -> LLMResponse: ...
 
 
 @dataclass(frozen=True)

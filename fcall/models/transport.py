@@ -53,7 +53,7 @@ class SdkModel(ABC):
             raise DefinitionError("A client has its own address and key, so leave base_url= and api_key= out.")
         self.model, self.settings = model, request_settings
         self._base_url, self._api_key = checked_url(base_url, "base_url") if base_url else None, api_key
-        self._clients = Clients(self._make_client, client, async_client)
+        self._clients = Clients(client, async_client)
 
     def invoke_with_tools(self, messages: Sequence[Message], tools: Tools = (), **settings: Any) -> LLMResponse:
         """Ask once. `settings` win over the model's own. Raises `ModelError`."""
@@ -144,7 +144,7 @@ class SdkModel(ABC):
     def _exchange(
         self, messages: list[Message], tools: ToolList, settings: Settings, stream: bool
     ) -> Steps[LLMResponse]:
-        client: Client = yield self._clients.step()
+        client: Client = yield self._clients.step(self._make_client)
         answer = yield from self._send(client, messages, tools, dict(settings), stream)
         format = format_named(self.format)
         if not stream:
