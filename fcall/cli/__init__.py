@@ -30,11 +30,14 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and give its exit code: 0, 1 for a failure or finding, 2 for a mistake in its use."""
-    argv = list(sys.argv[1:] if argv is None else argv)
+    argv = sys.argv[1:] if argv is None else argv
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if not argv:
+        tell(_parser("").format_help(), end="")
+        return 2
     try:
-        args = _parser(argv[0] if argv else "").parse_args(argv or ["--help"])
+        args = _parser(argv[0]).parse_args(argv)
         code: int = import_module(f"fcall.cli.{args.command}").run(args)
         sys.stdout.flush()
         return code

@@ -45,6 +45,11 @@ def registry_of(source: Any) -> FunctionRegistry:
 
 def load(target: str) -> Any:
     """The object that a target names. With no name, that is the module's registry or agent if it has one."""
+    if target.lower().endswith(".json") and Path(target).is_file():
+        from fcall.plugins import load_manifest
+
+        _search_working_directory()
+        return load_manifest(target)
     place, colon, name = target.rpartition(":")
     if not colon or "\\" in name or "/" in name:  # The colon of a drive letter.
         place, name = target, ""
@@ -78,9 +83,7 @@ def _import(place: str) -> ModuleType:
     is_file = place.lower().endswith(".py") or "/" in place or "\\" in place
     if not (Path(place).is_file() if is_file else all(place.split("."))):
         raise UsageError(f"There is no file {place!r}. A target is module[:name] or path.py[:name].")
-    if str(Path.cwd()) not in sys.path:
-        sys.path.insert(0, str(Path.cwd()))
-    importlib.invalidate_caches()
+    _search_working_directory()
     argv, sys.argv = sys.argv, [place]
     try:
         with prints_to_stderr():
@@ -93,6 +96,12 @@ def _import(place: str) -> ModuleType:
         raise UsageError(f"Importing {place} raised {type(error).__name__}: {error}{where}") from error
     finally:
         sys.argv = argv
+
+
+def _search_working_directory() -> None:
+    if str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+    importlib.invalidate_caches()
 
 
 def _is_machinery(filename: str) -> bool:
