@@ -249,7 +249,7 @@ REFUSED = [
 ]
 
 
-@pytest.mark.parametrize(("params", "text", "words"), REFUSED, ids=lambda value: ascii(value)[:40])
+@pytest.mark.parametrize(("params", "text", "words"), REFUSED, ids=[f"{row[0]}: {row[2]}" for row in REFUSED])
 def test_the_rest_is_refused_with_its_cause(params, text, words):
     result = call_once(echo(params), text)
     assert result.error == "invalid_arguments", result
