@@ -184,12 +184,12 @@ class FunctionRegistry:
 
         `id` goes into the call's key, which is otherwise the same for equal calls.
         """
-        call, entry = ToolCall(id, name, arguments), self.catalog.by_name.get(name)
+        entry = self.catalog.by_name.get(name)
         if entry and not (entry.removed or entry.middleware or self.listeners or CURRENT.get()):
             tool = entry.tool
             if tool.is_plain:  # With nothing to approve, wrap or tell, a batch would only validate and run.
-                return run_plain(tool, call, self, context or NO_CONTEXT, approve)
-        return drive(self._run(Batch([call]), context, approve))[0]
+                return run_plain(tool, (id, name, arguments), self, context or NO_CONTEXT, approve)
+        return drive(self._run(Batch([ToolCall(id, name, arguments)]), context, approve))[0]
 
     async def acall(
         self,

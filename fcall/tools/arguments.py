@@ -11,13 +11,16 @@ from pydantic_core import PydanticSerializationError, ValidationError, to_json
 
 from fcall.errors import ArgumentError, DefinitionError, Fault
 from fcall.tools.call import as_bytes
+from fcall.tools.exact import exact_reader
 from fcall.tools.failure import raised_in
-from fcall.tools.numbers import HUGE, SHAPE, may_lose_digits, numeric_keys, settle
+from fcall.tools.numbers import HUGE, SHAPE, may_lose_digits, settle
 from fcall.tools.refusal import MOST_PROBLEMS, problems, refuse, show, unknown_key
 from fcall.tools.repair import Mender
 from fcall.tools.schema import DECIMAL_PATTERN, Schema, walk
 from fcall.tools.subschema import Document
 from fcall.tools.syntax import MAX_BYTES, MAX_DEPTH, TOO_DEEP, Reader, TooMuchToMend, check_depth, effort_for
+
+_COLON = ord(":")
 
 
 class Parameters(Protocol):
@@ -28,6 +31,8 @@ class Parameters(Protocol):
     defaults: dict[str, Any]
     is_json: bool
     """Whether accepted JSON needs no building, but for 2.0 where 2 belongs and the reverse."""
+    floats: bool
+    """Whether a number reaches the function as a float."""
 
     @property
     def build(self) -> Callable[[bytes], dict[str, Any]] | None: ...
@@ -38,25 +43,28 @@ class Validator:
         self._tool_names, self._document = tool_names, document
         self._accepts, self._parameters, self._reserved = document.closed.accepts, parameters, parameters.reserved
         self._has_decimals = any(node.get("pattern") == DECIMAL_PATTERN for node in walk(parameters.schema))
-        flat = parameters.is_json and not self._has_decimals
-        self._numeric_keys = numeric_keys(document.closed.at("")) if flat else None
-        self._build = parameters.build if self._numeric_keys is None else None
+        self._read = exact_reader(parameters.schema, floats=parameters.floats) if parameters.is_json else None
+        self._build = None if self._read else parameters.build
 
     def validate(self, raw: Any) -> tuple[dict[str, Any], bytes, tuple[str, ...]]:
         """The values that the model gave, their JSON, and the repairs. Raises `ArgumentError`."""
         text = raw.encode() if type(raw) is str and raw.isascii() and len(raw) <= MAX_BYTES else as_bytes(raw)
+        if read := self._read:
+            try:
+                values = read(text)
+                if text.count(_COLON) != len(values):  # Only with a colon to spare can a key have come twice.
+                    from_json(text, catch_duplicate_keys=True, cache_mode="keys")
+                return values, text, ()
+            except ValueError:
+                pass
+        return self._judge(raw, text)
+
+    def _judge(self, raw: Any, text: bytes) -> tuple[dict[str, Any], bytes, tuple[str, ...]]:
         try:
             data = from_json(text, allow_inf_nan=False, catch_duplicate_keys=True, cache_mode="keys")
         except ValueError:
             data = None
         clean = type(data) is dict and self._accepts(data)
-        if clean and self._numeric_keys is not None:
-            for key, other in self._numeric_keys:
-                kind = type(value := data.get(key))
-                if kind is other or (kind is list and other in map(type, value)):
-                    break
-            else:
-                return data, text, ()
         shape = text.translate(SHAPE)
         if len(text) > 2 * MAX_DEPTH:
             _limit_depth(data, shape)
@@ -64,13 +72,16 @@ class Validator:
         if not clean or self._has_decimals or may_lose_digits(text, shape):
             data, text, repairs = self._mend(text, data, clean, exact=isinstance(raw, (str, bytes)))
         if self._reserved and not self._reserved.isdisjoint(data):
-            raise refuse(unknown_key(self._document.at(""), key) for key in data if key in self._reserved)
+            raise self._not_the_models(data)
         if (build := self._build or self._parameters.build) is None:
             return data, text, repairs
         try:
             return build(text), text, repairs
         except ValidationError as error:
             raise refuse(_objections(error, data)) from None
+
+    def _not_the_models(self, data: dict[str, Any]) -> ArgumentError:
+        return refuse(unknown_key(self._document.at(""), key) for key in data if key in self._reserved)
 
     def _mend(self, text: bytes, parsed: Any, clean: bool, exact: bool) -> tuple[Any, bytes, tuple[str, ...]]:
         """Read the text again, this time with every digit. `parsed` is the quick reading, if there was one."""

@@ -20,7 +20,8 @@ from fcall.tools.tool import Tool
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
 
-_READY = frozenset({str, int, float, bool, type(None), dict, list})
+READY = frozenset({str, int, float, bool, type(None), dict, list})
+"""Types of values that need no awaiting, reading or unpacking."""
 
 
 @dataclass(frozen=True)
@@ -39,14 +40,18 @@ def start(fn: Callable[..., Any], args: Any, keywords: dict[str, Any], limit: in
     """The value, `Raised`, or what is left to await."""
     try:
         value = fn(*args, **keywords)
-        return value if type(value) in _READY else _read(value, limit)
+        return value if type(value) in READY else _read(value, limit)
     except (Exception, SystemExit) as error:
         return raised(error, fn)
 
 
 def to_end(fn: Callable[..., Any], args: Any, keywords: dict[str, Any], limit: int) -> Any:
     """The value or `Raised`. This is what an executor is given, so it stays picklable."""
-    outcome = start(fn, args, keywords, limit)
+    return awaited(start(fn, args, keywords, limit), fn, limit)
+
+
+def awaited(outcome: Any, fn: Callable[..., Any], limit: int) -> Any:
+    """What `start` gave, with nothing left to await."""
     if type(outcome) is not _Later:
         return outcome
     from fcall.tools.threads import block_on

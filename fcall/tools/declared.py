@@ -37,6 +37,7 @@ class DeclaredParameters:
 
     build = None
     is_json = True
+    floats = False
 
     def __init__(self, tool: str, signature: Signature, params: Schema) -> None:
         schema = _from_map(params, signature) if _is_map(params) else {"type": "object", **params}

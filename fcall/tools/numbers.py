@@ -26,28 +26,6 @@ def may_lose_digits(text: bytes, shape: bytes) -> bool:
     return (shape.find(b"0e") >= 0 or shape.find(_LONG_RUN) >= 0) and _RISKY.search(text) is not None
 
 
-def numeric_keys(root: Subschema) -> list[tuple[str, type]] | None:
-    """For an object of scalars and lists of them: each key that takes numbers, and the type that needs a closer look.
-
-    None for any other schema. In such an object that look is all that accepted JSON needs.
-    """
-    if root.keywords.get("additionalProperties") is not False or root.keywords.get("patternProperties"):
-        return None
-    found: list[tuple[str, type]] = []
-    for key, place in root.properties.items():
-        leaves = [*place.leaves]
-        if any("prefixItems" in leaf.keywords or (leaf.rest is None and "array" in leaf.types) for leaf in leaves):
-            return None
-        items = [item for leaf in leaves if leaf.rest for item in leaf.rest.leaves]
-        if any(not leaf.types or "object" in leaf.types for leaf in leaves + items) or any(
-            "array" in i.types for i in items
-        ):
-            return None
-        types = {kind for leaf in leaves + items for kind in leaf.types}
-        found += [(key, other) for kind, other in (("integer", float), ("number", int)) if kind in types]
-    return found
-
-
 def settle(place: Subschema | None, value: Any, path: Path = ()) -> Any:
     """The accepted `value` as plain JSON, with no `Decimal` left. Raises `ArgumentError` where digits would be lost."""
     kind = type(value)

@@ -6,10 +6,11 @@ import os
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from enum import Enum
+from functools import cached_property
 from typing import Any
 
 from fcall.errors import ToolError
-from fcall.tools.call import ToolCall
+from fcall.tools.call import RawArguments, ToolCall
 
 
 class ErrorCode(str, Enum):
@@ -105,3 +106,20 @@ class ToolResult:
         if self.error is None:
             return self.value
         raise self.exception if isinstance(self.exception, Exception) else ToolError(self.content)
+
+
+Sent = tuple[str, str, RawArguments]
+"""What a `ToolCall` is made of."""
+
+
+def succeeded(sent: Sent, content: str, value: Any) -> ToolResult:
+    """A result whose `.call` is made when it is first read. Making it would be a tenth of a simple call's time."""
+    result = _new(ToolResult)
+    state = result.__dict__
+    state["_sent"], state["content"], state["value"] = sent, content, value
+    return result
+
+
+_new = object.__new__
+ToolResult.call = _call = cached_property(lambda result: ToolCall(*result._sent))  # type: ignore[assignment, misc]
+_call.__set_name__(ToolResult, "call")

@@ -11,12 +11,12 @@ from functools import partial
 from typing import Any
 
 from fcall.errors import ArgumentError, DefinitionError, ToolError
-from fcall.tools.attempt import Attempt, Raised, to_end
+from fcall.tools.attempt import READY, Attempt, Raised, awaited, start
 from fcall.tools.cache import MISS, cache_key
 from fcall.tools.call import Caller, PendingCall, ToolCall
 from fcall.tools.encoding import encode, error_result
 from fcall.tools.failure import text_of
-from fcall.tools.result import ErrorCode, ToolOutput, ToolResult
+from fcall.tools.result import ErrorCode, Sent, ToolOutput, ToolResult, succeeded
 from fcall.tools.signature import EMPTY, fault
 from fcall.tools.steps import IS_ASYNC, Step, Steps
 from fcall.tools.tool import Tool
@@ -24,7 +24,6 @@ from fcall.tools.tool import Tool
 log = logging.getLogger("fcall")
 
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.1, 5.0
-_SPECIAL = (Raised, ToolOutput)
 
 
 @dataclass(slots=True)
@@ -61,16 +60,21 @@ def validate(tool: Tool, call: ToolCall, caller: Caller) -> Job | ToolResult:
         return _refusal(tool, call, error)
 
 
-def run_plain(tool: Tool, call: ToolCall, registry: Any, context: Mapping[str, Any], approve: Any) -> ToolResult:
+def run_plain(tool: Tool, sent: Sent, registry: Any, context: Mapping[str, Any], approve: Any) -> ToolResult:
     """`validate` and `run` for a tool that has no options, from sync code, where there is nothing to wait for."""
-    validator, signature = tool.validator, tool.signature
-    injected = _inject(tool, call, Caller(registry, context, approve)) if signature.injected else None
+    validator, signature, limit = tool.validator, tool.signature, tool.max_chars
+    injected = _inject(tool, ToolCall(*sent), Caller(registry, context, approve)) if signature.injected else None
     try:
-        values, text, repairs = validator.validate(call.raw)
+        values, text, repairs = validator.validate(sent[2])
     except (Exception, SystemExit) as error:
-        return _refusal(tool, call, error)
-    args, keywords = ((), values) if signature.by_keyword else signature.arrange(values, injected)
-    return _conclude(tool, call, to_end(tool.fn, args, keywords, tool.max_chars), text, repairs)
+        return _refusal(tool, ToolCall(*sent), error)
+    if signature.by_keyword:
+        outcome = start(tool.fn, (), values, limit)
+    else:
+        outcome = start(tool.fn, *signature.arrange(values, injected), limit)
+    if type(outcome) in READY and not repairs:
+        return succeeded(sent, encode(outcome, limit), outcome)
+    return _conclude(tool, ToolCall(*sent), awaited(outcome, tool.fn, limit), text, repairs)
 
 
 def _refusal(tool: Tool, call: ToolCall, error: BaseException) -> ToolResult:
@@ -129,7 +133,7 @@ async def _sleep(seconds: float) -> None:
 
 def _conclude(tool: Tool, call: ToolCall, outcome: Any, text: bytes, repairs: tuple[str, ...]) -> ToolResult:
     """Encode a function's value or failure."""
-    if not repairs and not isinstance(outcome, _SPECIAL):
+    if type(outcome) in READY and not repairs:
         return ToolResult(call, encode(outcome, tool.max_chars), outcome)
     notes: dict[str, Any] = {"repairs": repairs, "mended": text.decode()} if repairs else {}
     if type(outcome) is Raised:

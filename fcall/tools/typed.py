@@ -14,6 +14,8 @@ from fcall.tools.signature import EMPTY, Signature, fault
 
 
 class TypedParameters:
+    floats = True
+
     def __init__(self, tool: str, signature: Signature, described: dict[str, str]) -> None:
         self._tool, self._signature = tool, signature
         self._fields, self._extra = read_fields(tool, signature)

@@ -92,6 +92,7 @@ def test_a_real_ctrl_c_keeps_finished_calls_and_marks_the_running_one(options):
 
     def hang():
         first_finished.wait()
+        release.wait(0.05)  # CPython sleeps through a signal that comes just as it begins to wait for a lock.
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         release.wait(30)
 
