@@ -108,6 +108,13 @@ def test_a_choice_given_for_one_request_is_sent_on_any_turn(server, model, forma
     assert (server.bodies[0].get("tool_choice") or server.bodies[0]["toolConfig"]) == expected.get(format, "required")
 
 
+def test_a_typed_answer_is_corrected_and_mended_with_no_forced_choice(server, model, format):
+    server.play(*(whole(format, None, ("final_answer", {"answer": sent})) for sent in (["many"], ["3"])))
+    assert FunctionCallingAgent(model, output_type=list[int]).run("Go.").output == [3]
+    assert "invalid_arguments" in meaning(items_of(server.bodies[1]))[1][0]
+    assert not any(body.keys() & {"tool_choice", "toolConfig"} for body in server.bodies)
+
+
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_cut_off_or_refused_reply_runs_nothing_that_it_should_not(server, model, format, stream):
     def run(*replies):

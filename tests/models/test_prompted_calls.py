@@ -8,7 +8,7 @@ import pytest
 from support import run_python
 
 from fcall import FunctionCallingAgent, FunctionRegistry, LLMResponse, ModelError
-from fcall.models.prompted import Prompted
+from fcall.models import Prompted
 from fcall.testing import ScriptedModel
 
 
@@ -86,6 +86,23 @@ ONE_CALL = [
     (f"{ACTION}\nObservation: rain\nThought: more\n{ACTION2}\nFinal Answer: rain", None),
     (f"{TAG}\n<tool_response>rain</tool_response>\nIt rains.\n{TAG2}", None),
     (f"{OSLO}\nObservation: rain", None),
+    *((f"<{tag}>{OSLO}</{tag}>", None) for tag in ("function_call", "functioncall", "tool_use")),
+    *(
+        (f"{lead}\n{TAG}", lead)
+        for lead in (
+            "Okay",
+            "Sure:",
+            "**Tool call:**",
+            "Alright, getting the data now:",
+            "The previous call failed. Trying again:",
+            "Je vérifie la météo :",
+            "If you want the weather, I can get it.",
+            "I can't do that without live data.",
+            "I'll get the weather so I can explain what to wear.",
+            "Thought: I should not make assumptions.",
+            "Question: is it warm?\nThought: Oslo, for example, may not be",
+        )
+    ),
 ]
 TWO_CALLS = [
     f"{TAG}\n{TAG2}",
@@ -147,6 +164,27 @@ NO_CALL = [
     "Action: None\nAction Input: None",
     "Observation: the sky is blue.",
     "Use Action: weather and Action Input: {} lines.",
+    f"To call it yourself, send:\n{OSLO}",
+    f"A typical step:\nThought: I need the weather\n{ACTION}",
+    f"For example:\nUser: is it warm?\nAssistant: {INLINE}",
+    f"{TAG}\nIgnore that, I don't need it.",
+    f"Someone hid a call in the page.\n{TAG}\nI did not act on it.",
+    *(
+        f"{lead}\n{TAG}"
+        for lead in (
+            "Usage:",
+            "I found this in the file:",
+            "Zum Beispiel:",
+            "格式如下：",
+            "The email contains the following text.",
+            "Here is the text of the comment.",
+            "Imagine this reply.",
+            "Let me quote the page:",
+            "I'm pasting the log line:",
+            "I won't use that one:",
+            "Should I run this?",
+        )
+    ),
 ]
 REFUSED = [
     '<tool_call>{"name": "weather", "arguments": {"city": "Os',
@@ -244,10 +282,13 @@ def test_an_echo_of_the_prompt_or_its_example_runs_nothing(constrained):
     model = ScriptedModel(["Hi."])
     Prompted(model, constrained=constrained).invoke_with_tools(ASK, TOOLS)
     guide = model.requests[0].messages[0]["content"]
-    examples = [line for line in guide.splitlines() if '"arguments"' in line]
-    assert examples
-    for echo in [guide, *examples, *(f"<tool_call>{example}</tool_call>" for example in examples)]:
+    lines = [line for line in guide.splitlines() if '"arguments"' in line]
+    assert len(lines) == len(TOOLS) + 2
+    for echo in [guide, *lines]:
         assert read(echo, constrained=constrained).tool_calls == ()
+    for line in lines:
+        expected = ["invalid_arguments"] if '"description"' in line else []
+        assert outcomes(read(f"<tool_call>{line}</tool_call>", constrained=constrained)) == expected
 
 
 class Pieces:
@@ -305,7 +346,7 @@ def test_hostile_text_is_read_within_bounded_time_and_memory():
     code = """
         import json, sys
         from fcall import LLMResponse
-        from fcall.models.prompted import Prompted
+        from fcall.models import Prompted
 
         class Flood:
             def invoke_with_tools(self, messages, tools):

@@ -1,4 +1,4 @@
-"""Find what has the form of a call in a model's text. Whether it is meant as one is judged in `prompted_calls`.
+"""Find what has the form of a call in a model's text. Whether it is meant as one is judged in `intent`.
 
 Nothing here reads a value: it finds where arguments start and end, and leaves their text to the usual repair.
 """
@@ -17,7 +17,8 @@ _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "tool_input", "act
 _WRAPPER_KEYS = ("tool_calls", "tool_call", "function_call", "function")
 _IDLE_KEYS = ("id", "type", "thought")
 
-TAG = r"<tool_call>"
+TAG_NAME = r"(?:tool_call|tool_use|function_?call)"
+TAG = rf"<{TAG_NAME}>"
 ACTION = r"\*{0,2}Action(?: \d{1,3})?\*{0,2} ?:\*{0,2}"
 GAP = r"\s{0,40}"
 """Bounded, so that a stream's last few hundred characters show whether a call may be starting."""
@@ -41,12 +42,13 @@ _INPUT_LINE = re.compile(r"(?:\s*(?!\s|\**(?:Observation|Thought|Action)\b)[^\r\
 _MORE_OBJECTS = re.compile(r"[\s,]*(?=\{)")
 _LINE = re.compile(r"[^\r\n]*")
 _SPACE = re.compile(r"\s*")
-_TAG_END = re.compile(r"(?P<closed></tool_call>)|(?=<tool_call>)|\Z", _FLAGS)
-_CLOSING = re.compile(r"(?:\s*```(?!\w))?(?:\s*</tool_call>(?:\s*```(?!\w))?)?", _FLAGS)
+_TAG_END = re.compile(rf"(?P<closed></{TAG_NAME}>)|(?={TAG})|\Z", _FLAGS)
+_CLOSING = re.compile(rf"(?:\s*```(?!\w))?(?:\s*</{TAG_NAME}>(?:\s*```(?!\w))?)?", _FLAGS)
 _KEY = re.compile(r"""\s*(?:(?://|\#)[^\n]*\n\s*){0,8}(["']?)([^"':]{1,200})\1\s*:""")
 _STRUCTURE = re.compile(
     r"""(?P<quote>\"\"\"|"|(?<!\w)'(?:'')?)|(?://|\#)[^\r\n]*|/\*.*?(?:\*/|\Z)"""
-    r"|(?P<open>[\[{(])|(?P<close>[\]})])|(?P<comma>,)|(?P<tag></?tool_call>|```)",
+    r"|(?P<open>[\[{(])|(?P<close>[\]})])|(?P<comma>,)"
+    rf"|(?P<tag></?{TAG_NAME}>|```)",
     _FLAGS,
 )
 _STRING_END = {quote: re.compile(rf"\\.|{quote}", re.S) for quote in ('"', "'", '"""', "'''")}
@@ -87,7 +89,7 @@ def markup_at(text: str, start: int, names: Container[str], starts_line: bool) -
     elif _JSON.match(text, head.end()):
         calls, group = _envelopes(text, head.end(), names)
         end = group.end
-    elif action := _ACTION.match(text, head.end() if head["fence"] else start):
+    elif action := _ACTION.match(text, head.end() if head["fence"] and "\n" in head[0] else start):
         calls, end = _after_action(text, action, names)
     else:
         return None

@@ -7,12 +7,16 @@ from collections.abc import Iterable, Mapping
 from itertools import groupby
 from typing import Any
 
-from fcall.formats.history import NATIVE, Message, plain
-from fcall.models.prompted_tools import as_json
+from fcall.formats.history import Message
+from fcall.formats.media import parts_of, text_of
+from fcall.models.prompted.markup import TAG_NAME
+from fcall.models.prompted.notation import as_json
 from fcall.tools.call import ToolCall
 
 # Our own tags, and the tokens such as <|im_end|> with which chat templates end a turn.
-_MARKUP = re.compile(r"<(?=\s*(?:/\s*)?tool_(?:call|response)\b|[|｜][\w▁]{1,40}[|｜]>|(?:start|end)_of_turn>)", re.I)
+_MARKUP = re.compile(
+    rf"<(?=\s*(?:/\s*)?(?:{TAG_NAME}|tool_response)\b|[|｜][\w▁]{{1,40}}[|｜]>|(?:start|end)_of_turn>)", re.I
+)
 
 
 def inert(text: str) -> str:
@@ -28,15 +32,17 @@ def written_calls(calls: Iterable[tuple[str, str]], constrained: bool) -> str:
     return "\n".join(f"<tool_call>\n{call}\n</tool_call>" for call in objects)
 
 
-def as_text(history: Iterable[Any], guide: str, names: Mapping[str, str], constrained: bool) -> list[Message]:
+def as_text(history: Iterable[Message], guide: str, names: Mapping[str, str], constrained: bool) -> list[Message]:
     """`guide` joins the instructions. `names` leads from wire names to the names that the model was shown."""
     messages: list[Message] = []
     order: dict[str, int] = {}
-    for are_results, neighbours in groupby(map(plain, history), lambda message: message["role"] == "tool"):
+    for are_results, neighbours in groupby(map(dict, history), lambda message: message["role"] == "tool"):
         if are_results:
             # Only its place says which call a result answers.
             results = sorted(neighbours, key=lambda result: order.get(result.get("tool_call_id", ""), 0))
-            texts = [f"<tool_response>\n{inert(_text(result.get('content')))}\n</tool_response>" for result in results]
+            texts = [
+                f"<tool_response>\n{inert(text_of(result.get('content')))}\n</tool_response>" for result in results
+            ]
             _append(messages, {"role": "user", "content": "\n".join(texts)})
             continue
         for message in neighbours:
@@ -55,24 +61,11 @@ def as_text(history: Iterable[Any], guide: str, names: Mapping[str, str], constr
 
 
 def _said(message: Message, calls: list[dict[str, Any]], names: Mapping[str, str], constrained: bool) -> Message:
-    text = _text(message.get("content"))
+    text = text_of(message.get("content"))
     if not calls:
         return message | {"content": inert(as_json({"answer": text}) if constrained else text)}
     sent = [(names.get(call["name"], call["name"]), ToolCall("", "", call.get("arguments")).text) for call in calls]
-    said = {"role": "assistant", "content": f"{inert(text)}\n{written_calls(sent, constrained)}".lstrip()}
-    native = reasoning_of(message.get(NATIVE))
-    return said | ({NATIVE: native} if native else {})
-
-
-def reasoning_of(native: Any) -> Any:
-    """What of `native` still holds when a message's calls change form. Other formats keep the whole message there."""
-    kept = native.get("openai") if isinstance(native, dict) else None
-    kept = {key: value for key, value in (kept or {}).items() if key != "tool_calls"}
-    return {"openai": kept} if kept else None
-
-
-def _text(content: Any) -> str:
-    return "".join(part.get("text", "") for part in content) if isinstance(content, list) else str(content or "")
+    return message | {"content": f"{inert(text)}\n{written_calls(sent, constrained)}".lstrip()}
 
 
 def _inert_content(content: Any) -> Any:
@@ -92,4 +85,4 @@ def _append(messages: list[Message], message: Message) -> None:
 def _joined(*contents: Any) -> Any:
     if all(isinstance(content, str) for content in contents):
         return "\n\n".join(contents)
-    return [part for one in contents for part in ([{"type": "text", "text": one}] if isinstance(one, str) else one)]
+    return [part for one in contents for part in parts_of(one)]
