@@ -10,6 +10,7 @@ later. Times are CPU times on one thread.
 import argparse
 import asyncio
 import json
+import logging
 import os
 import random
 import subprocess
@@ -107,6 +108,7 @@ def peer(name):
     from fastmcp.server.transforms.search import BM25SearchTransform
     from fastmcp.tools import Tool
 
+    logging.disable(logging.WARNING)  # It warns of ToolE's names.
     tools, search, loop = [Tool(**row) for row in catalogue(name)], BM25SearchTransform(), asyncio.new_event_loop()
     queries, found = rows("bfcl/queries")[:30] if name == "large" else rows(f"{name}/queries"), []
 

@@ -22,3 +22,10 @@ def calls(messages: Sequence[Message]) -> Iterator[tuple[int, str, str]]:
     for index, message in enumerate(messages):
         for call in message.get("tool_calls") or ():
             yield index, call["id"], call.get("function", {}).get("name", "")
+
+
+def prompt_before(messages: Sequence[Message], call_id: str) -> str:
+    """What the user had last written when a call was made."""
+    places = {id: index for index, id, _ in calls(messages)}
+    index = last_prompt(messages, places.get(call_id, 0))
+    return "" if index is None else text_of(messages[index])

@@ -51,10 +51,17 @@ class History:
         self._read()
         return self._counts
 
+    def close(self) -> None:
+        """The file may now be deleted or replaced, so the next read starts from nothing."""
+        with self._lock:
+            self._store.close()
+            self._revision = 0
+
     def _read(self) -> None:
         with self._lock:
+            afresh = not self._revision and self._counts
+            counts, requests = ({}, {}) if afresh else (self._counts, self._requests)
             self._revision, records = self._store.since(self._revision)
-            if records:
-                self._counts = self._counts | {name: record.counts for name, record in records.items()}
-            if new := {name: r.requests for name, r in records.items() if r.requests != self._requests.get(name, [])}:
-                self._requests = self._requests | new
+            new = {name: r.requests for name, r in records.items() if r.requests != requests.get(name, [])}
+            self._counts = counts | {name: r.counts for name, r in records.items()} if records else counts
+            self._requests = requests | new if new else requests

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from fcall import DefinitionError, FunctionRegistry, Request, Tool, ToolError
+from fcall import DefinitionError, FunctionRegistry, Request, RunResult, Tool, ToolError
 from fcall.agents import current_run
 from fcall.formats.choice import read_choice
 from fcall.formats.history import Message
 from fcall.search.conversation import calls, last_prompt, text_of
 from fcall.search.ranking import Ranking
+from fcall.search.text import clipped
 from fcall.tools.tool import wire_name
 
 DESCRIPTION = (
@@ -31,6 +32,12 @@ class Rules:
     always: tuple[str, ...]
     max_tools: int
     name: str
+
+
+def prompt_of(run: RunResult[Any], rules: Rules) -> str | None:
+    """The run's first prompt as the step got it, after any redaction. None if the step had no part in the run."""
+    prompt: str | None = run.state.get("search", {}).get(rules.name, {}).get("prompt")
+    return prompt
 
 
 class Offer:
@@ -81,12 +88,13 @@ class Offer:
 
     def _for_prompt(self) -> list[str]:
         k, messages = self._rules.k, self._request.messages  # An earlier step may have redacted these.
+        index = last_prompt(messages, len(messages))
+        prompt = "" if index is None else clipped(text_of(messages[index]))
+        self._state.setdefault("prompt", prompt)
         if len(self._request.tools) <= k:
             return [tool.name for tool in self._request.tools]
-        if (index := last_prompt(messages, len(messages))) is None:
-            return []
-        best = self._best(text_of(messages[index]), k)
-        if (previous := last_prompt(messages, index)) is not None:
+        best = self._best(prompt, k)
+        if index and (previous := last_prompt(messages, index)) is not None:
             # "Yes, do that" says nothing without the exchange before it.
             answer = text_of(messages[index - 1]) if messages[index - 1]["role"] == "assistant" else ""
             best += self._best(f"{text_of(messages[previous])} {answer}", (k + 1) // 2)

@@ -16,13 +16,14 @@ from fcall.search.words import Array, WordIndex
 
 NAME_SHARE = 0.4
 """The weight of the name's vector, beside 1 for the rest of the tool's text."""
-WORDS_SHARE, WEAK_MATCH = 0.35, 12
-"""Words add up to this share to a cosine, and half of it if the best word score is only `WEAK_MATCH`."""
+STRONG_MATCH = 40
+"""Words add less than 1 to a cosine: a half where the best word score is this high, and little where it is weak."""
 PAST_WORDS_SHARE = 0.4
 """The weight of the words of past requests where vectors already carry their meaning."""
 OWN_WEIGHT, PAST_WEIGHT = 2, 5
 """In a tool's vector, its own text counts as so many requests, and all of its past requests as at most so many."""
 LEVELLED = 10
+"""How many of the best used tools tell what a history adds to any score. See `_levelled`."""
 
 
 class Ranking:
@@ -47,6 +48,8 @@ class Ranking:
         if not query or not k or not self._registry.tools:
             return []
         vector = self._vectors.of_query(query) if self._vectors else None
+        if vector is not None and not vector.any():  # The embedder could make nothing of it.
+            vector = None
         with self._lock:
             self._follow()
             tools, rows = self._tools, self._rows
@@ -85,7 +88,8 @@ class Ranking:
         unseen = () if tools is self._tools else tools
         texts = {tool: ToolText.of(tool) for tool in unseen if self._indexed.get(tool.name, (None,))[0] is not tool}
         taught = [name for name, past in requests.items() if past is not self._requests.get(name)]
-        past = {name: requests[name] for name in taught if name in self._indexed}
+        taught += self._requests.keys() - requests.keys()
+        past = {name: requests.get(name, ()) for name in taught if name in self._indexed}
         past |= {tool.name: requests.get(tool.name, ()) for tool in texts}
         passages = {tool: text.passages() for tool, text in texts.items()} if self._vectors else {}
         wanted = [text for some in (*passages.values(), *past.values()) for text in some]
@@ -138,7 +142,7 @@ def _whole(request: str) -> str:
 
 
 def _mixed(cosines: Array, words: Array) -> Array:
-    mixed: Array = cosines + words * (WORDS_SHARE / (words.max() + WEAK_MATCH))
+    mixed: Array = cosines + words / (words.max() + STRONG_MATCH)
     return mixed
 
 

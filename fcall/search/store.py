@@ -78,8 +78,9 @@ class Store:
                 )
 
     def vectors(self, digests: Iterable[bytes]) -> list[bytes | None]:
+        query = "SELECT CAST(vector AS BLOB) FROM vectors WHERE digest = ?"
         with self._using() as db:
-            rows = (db.execute("SELECT vector FROM vectors WHERE digest = ?", [one]).fetchone() for one in digests)
+            rows = (db.execute(query, [digest]).fetchone() for digest in digests)
             return [row and row[0] for row in rows]
 
     def keep_vectors(self, vectors: Mapping[bytes, bytes]) -> None:
@@ -87,7 +88,7 @@ class Store:
         most = MOST_VECTOR_BYTES // max(1024, *map(len, vectors.values()))
         with self._using() as db, db:
             db.execute("BEGIN IMMEDIATE")
-            db.executemany("INSERT OR IGNORE INTO vectors (digest, vector) VALUES (?, ?)", vectors.items())
+            db.executemany("REPLACE INTO vectors (digest, vector) VALUES (?, ?)", vectors.items())
             db.execute("DELETE FROM vectors WHERE id <= (SELECT max(id) FROM vectors) - ?", [most])
 
     @contextmanager

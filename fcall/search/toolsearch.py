@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 from fcall import DefinitionError, ErrorCode, FunctionRegistry, Request, RunResult, Tool
 from fcall.agents import current_run
 from fcall.events import Event, RunEnded, ToolFinished
-from fcall.search.conversation import calls, last_prompt, text_of
+from fcall.search.conversation import prompt_before
 from fcall.search.embedders import Embed
 from fcall.search.history import History
 from fcall.search.mistakes import Hints, ToolReport, counted
-from fcall.search.offer import Offer, Rules
+from fcall.search.offer import Offer, Rules, prompt_of
 from fcall.search.ranking import Ranking
 from fcall.search.store import Store
 from fcall.search.text import clipped, terms
@@ -47,16 +47,16 @@ class ToolSearch:
             raise DefinitionError(f"ToolSearch takes a FunctionRegistry, not {type(registry).__name__}.")
         if embed is not None and (not callable(embed) or isinstance(embed, type)):
             raise DefinitionError(f"embed is a function from texts to vectors, such as LocalEmbedder(), not {embed!r}.")
+        if not isinstance(name, str) or not name.strip():
+            raise DefinitionError(f"name is that of the tool for searching, and cannot be {name!r}.")
         _check_count("k", k, 1)
         _check_count("max_tools", max_tools, k + 1)
         self.registry = registry
-        self._store = Store(path)
-        self._history = History(self._store)
-        self._ranking = Ranking(registry, self._history, None if embed is None else Vectors(embed, self._store))
+        self._history = History(store := Store(path))
+        self._ranking = Ranking(registry, self._history, None if embed is None else Vectors(embed, store))
         names = tuple(tool.name for tool in registry.subset(always))
         self._rules = Rules(registry, self._ranking, k, names, max_tools, name)
-        self.hints = Hints(self._history)
-        """A `prepare` step, to go after this one. It adds each tool's commonest mistake to its description."""
+        self._hints = Hints(self._history)
 
     def find(self, query: str, k: int = 5) -> list[Tool]:
         """The best `k` tools, best first. Without an embedder, only tools that share a word with the query."""
@@ -72,6 +72,10 @@ class ToolSearch:
             raise DefinitionError("A ToolSearch goes in prepare=. In listeners= goes its .listener.")
         offer = Offer(self._rules, request)
         return _off_the_loop(offer.request) if offer.has_new_prompt and current_run() else offer.request()
+
+    def hints(self, request: Request) -> Request | Awaitable[Request]:
+        """A `prepare` step, to go after this one. It adds each tool's commonest mistake to its description."""
+        return _off_the_loop(self._hints, request) if current_run() else self._hints(request)
 
     def learn(self, query: str, name: str) -> None:
         """Record that a tool has served a request."""
@@ -93,16 +97,16 @@ class ToolSearch:
 
     def close(self) -> None:
         """Let go of the file. Nothing is lost without this, and the next use opens it again."""
-        self._store.close()
+        self._history.close()
 
     def _count(self, event: ToolFinished) -> None:
         if entry := self.registry.catalog.exact(event.name):
             self._history.count(entry.tool.name, counted(entry.tool, event.result))
 
     def _learn_from(self, run: RunResult[Any]) -> None:
-        places = {id: index for index, id, _ in calls(run.messages)}
-        prompt = last_prompt(run.messages, places.get(run.results[0].call.id, 0))
-        if prompt is None or not terms(request := clipped(text_of(run.messages[prompt]))):
+        if (request := prompt_of(run, self._rules)) is None:
+            request = clipped(prompt_before(run.messages, run.results[0].call.id))
+        if not terms(request):
             return
         served = [self.registry.catalog.resolve(result.call.name) for result in run.results if result.ok]
         for name in dict.fromkeys(entry.tool.name for entry in served if entry):

@@ -44,10 +44,10 @@ class Vectors:
         return vector
 
     def of(self, texts: Sequence[str]) -> dict[str, Array]:
-        """Each batch is stored as it comes, so a failure loses little."""
+        """Call `of_query` first, which tells the width. Each batch is stored as it comes, so a failure loses little."""
         digests = {text: hashlib.sha256(ascii([self._key, text]).encode()).digest()[:16] for text in texts}
         stored = zip(digests, self._store.vectors(digests.values()), strict=True)
-        found = {text: self._of_one_width(np.frombuffer(data, _STORED)) for text, data in stored if data}
+        found = {text: vector for text, data in stored if (vector := self._decoded(data)) is not None}
         # A model pads each text to the longest in its batch.
         missing = sorted((text for text in digests if text not in found), key=len)
         for start in range(0, len(missing), BATCH):
@@ -58,6 +58,13 @@ class Vectors:
             self._store.keep_vectors({digests[text]: vector.tobytes() for text, vector in made.items()})
             found |= made
         return found
+
+    def _decoded(self, data: bytes | None) -> Array | None:
+        """A stored vector counts as absent if it is damaged, or not as wide as those that the embedder has given."""
+        if not data or len(data) != self._width * _STORED.itemsize:
+            return None
+        vector = np.frombuffer(data, _STORED)
+        return vector if np.abs(vector).max() <= 1.001 else None
 
     def _recall(self, text: str) -> Array | None:
         with self._lock:
@@ -72,13 +79,10 @@ class Vectors:
             raise DefinitionError(fault) from error
         if vectors.ndim != 2 or len(vectors) != len(texts) or not vectors.size or not np.isfinite(vectors).all():
             raise DefinitionError(fault)
-        return unit(self._of_one_width(vectors)).astype(_STORED)
-
-    def _of_one_width(self, vectors: Array) -> Array:
         self._width = self._width or vectors.shape[-1]
         if vectors.shape[-1] != self._width:
             raise DefinitionError(
                 f"embed has given vectors of {self._width} and of {vectors.shape[-1]} numbers. "
                 "Another model needs another ToolSearch, and another cache_key."
             )
-        return vectors
+        return unit(vectors).astype(_STORED)

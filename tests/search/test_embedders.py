@@ -2,7 +2,7 @@ import sys
 
 import pytest
 from loopback import Loopback, Reply
-from searching import Meanings, agent_with, catalogue, names
+from searching import Meanings, agent_with, anything, catalogue, names
 
 from fcall import DefinitionError, ModelError
 from fcall.search import LocalEmbedder, OpenAIEmbedder, ToolSearch
@@ -65,13 +65,26 @@ def test_a_folder_with_no_model_gets_a_clear_error(tmp_path):
         LocalEmbedder(tmp_path)
 
 
-def test_the_default_model_finds_by_meaning_and_loads_from_a_folder_too():
+@pytest.fixture
+def model_folder():
     pytest.importorskip("fastembed")
     from huggingface_hub import try_to_load_from_cache
 
     if not isinstance(file := try_to_load_from_cache(MODEL, "tokenizer.json"), str):
         pytest.skip(f"{MODEL} is not downloaded; LocalEmbedder() does that")
-    for embed in (LocalEmbedder(threads=1), LocalEmbedder(file.removesuffix("tokenizer.json"), threads=1)):
-        search = ToolSearch(catalogue(fillers=2), embed)
-        queries = "Will I need an umbrella?", "Pay my landlord", "茅台的股票"
-        assert [search.find(query)[0].name for query in queries] == ["get_weather", "transfer", "股票查询"]
+    return file.removesuffix("tokenizer.json")
+
+
+def test_the_default_model_finds_by_meaning(model_folder):
+    search = ToolSearch(catalogue(fillers=2), LocalEmbedder(threads=1))
+    queries = "Will I need an umbrella?", "Pay my landlord", "Pay my landlord 王先生"
+    assert [search.find(query)[0].name for query in queries] == ["get_weather", "transfer", "transfer"]
+
+
+def test_an_english_model_from_a_folder_leaves_chinese_to_the_words(model_folder):
+    registry = catalogue(fillers=2)
+    registry.register(anything, "leave", "提交请假申请")
+    search, by_words = ToolSearch(registry, LocalEmbedder(model_folder, threads=1)), ToolSearch(registry)
+    for query in ("茅台的股票", "Delta的股票", "跟HR请假", "翻译"):
+        assert search.find(query) == by_words.find(query)
+    assert search.find("Will I need an umbrella?")[0].name == "get_weather"

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from typing import Literal
 
 import pytest
@@ -6,8 +7,17 @@ from pydantic import BaseModel
 from searching import Meanings, agent_with, catalogue, names
 from support import calls
 
-from fcall import ApprovalRequired, FunctionRegistry, Injected, MaxDepthExceeded, RunResult, ToolError
+from fcall import (
+    ApprovalRequired,
+    FunctionCallingAgent,
+    FunctionRegistry,
+    Injected,
+    MaxDepthExceeded,
+    RunResult,
+    ToolError,
+)
 from fcall.search import Mistake, ToolSearch
+from fcall.testing import ScriptedModel
 
 
 class Stop(BaseModel):
@@ -71,6 +81,31 @@ def test_nothing_is_learnt_from_a_stopped_run_until_it_finishes():
     assert names(search.find("piggybank")) == ["transfer"]
 
 
+def test_what_an_earlier_step_redacts_is_neither_stored_nor_embedded(side, tmp_path):
+    def redact(request):
+        return replace(request, messages=[{"role": "user", "content": "rain in Oslo"}, *request.messages[1:]])
+
+    search = ToolSearch(catalogue(approval=True), embed := Meanings(), path=tmp_path / "s.db")
+    agent = agent_with(search, calls("get_weather"), "Done.", before=[redact], listeners=[search.listener])
+    with pytest.raises(ApprovalRequired) as paused:
+        side.run(agent, "rain in Oslo, SECRET street")
+    side.resume(agent, RunResult.from_json(paused.value.run.to_json()), approve=lambda call: True)
+    assert search.find("rain in Oslo")[0].name == "get_weather"
+    assert "SECRET" not in str(embed.texts)
+    stored = b"".join(file.read_bytes() for file in tmp_path.iterdir())
+    assert b"Oslo" in stored
+    assert b"SECRET" not in stored
+
+
+def test_the_listener_learns_without_the_step():
+    search = ToolSearch(catalogue())
+    model = ScriptedModel(["Hello.", calls("transfer"), "Done."])
+    chat = FunctionCallingAgent(model, search.registry, listeners=[search.listener]).chat()
+    chat.send("kumquat")
+    chat.send("piggybank")
+    assert [names(search.find(word)) for word in ("kumquat", "piggybank")] == [[], ["transfer"]]
+
+
 def test_a_prompt_that_says_nothing_teaches_nothing():
     search = ToolSearch(catalogue(), always=["transfer"])
     agent_with(search, calls("transfer"), "Done.", listeners=[search.listener]).run("Yes, please!")
@@ -96,10 +131,10 @@ def test_a_registrys_listener_counts_calls_made_without_an_agent():
     assert search.report()["route"].mistakes == (Mistake("stops", "missing", 1),)
 
 
-def test_the_commonest_mistake_becomes_a_hint_in_later_runs_only():
+def test_the_commonest_mistake_becomes_a_hint_in_later_runs_only(side):
     search, agent = watched(calls(sent(unit="yards"), sent(unit="feet"), "route"), "Done.", calls(sent()), "Done.")
-    agent.run("Go")
-    assert agent.run("Go").results[0].ok
+    side.run(agent, "Go")
+    assert side.run(agent, "Go").results[0].ok
     hinted = 'Plan a route.\n\nHint: Calls often get `unit` wrong. It must fit {"enum": ["km", "mi"]}.'
     assert descriptions(agent) == ["Plan a route."] * 2 + [hinted] * 2
     assert "Hint" in str(FunctionRegistry(agent.model.requests[-1].tools).schemas())

@@ -147,10 +147,12 @@ def test_a_blocking_embedder_leaves_the_event_loop_free():
 
 def test_a_sync_run_works_inside_an_event_loop():
     async def main():
-        return agent_with(search, calls("get_weather"), "Done.", listeners=[search.listener]).run("weather in Oslo")
+        return agent.run("weather in Oslo")
 
     search = ToolSearch(catalogue())
-    assert asyncio.run(main()).results[0].ok
+    agent = agent_with(search, calls("get_weather"), "Done.", after=[search.hints], listeners=[search.listener])
+    assert (run := asyncio.run(main())).results[0].ok
+    assert "get_weather" in run.state["search_hints"]
     assert names(search.find("Oslo")) == ["get_weather"]
 
 

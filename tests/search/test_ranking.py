@@ -111,6 +111,11 @@ def test_an_embedder_finds_by_meaning_from_sync_and_async_code():
         assert names(asyncio.run(search.afind("pay him", k=1))) == ["transfer"]
 
 
+def test_a_query_whose_vector_is_zero_is_ranked_by_words():
+    search = ToolSearch(catalogue(), lambda texts: [[text.isascii()] for text in texts])
+    assert names(search.find("股票")) == ["股票查询"]
+
+
 def test_only_changed_tools_are_embedded_again():
     registry, embed = catalogue(), Meanings()
     search = ToolSearch(registry, embed)
@@ -170,6 +175,7 @@ def test_bad_vectors_get_a_clear_error(embed):
         (lambda registry: ToolSearch([anything]), "FunctionRegistry"),
         (lambda registry: ToolSearch(registry, "a-model"), "embed"),
         (lambda registry: ToolSearch(registry, always=["wether"]), "wether"),
+        (lambda registry: ToolSearch(registry, name=""), "name"),
         (lambda registry: ToolSearch(registry, k=0), "k takes"),
         (lambda registry: ToolSearch(registry).find("x", -1), "k takes"),
         (lambda registry: ToolSearch(registry).find(None), "text"),

@@ -37,6 +37,27 @@ def test_a_new_file_is_private_and_is_used_again_after_close(tmp_path):
     assert names(ToolSearch(catalogue(), path=path).find("piggybank")) == ["transfer"]
 
 
+@pytest.mark.parametrize("embed", [None, Meanings("a")])
+def test_deleting_the_closed_file_forgets_everything(path, embed):
+    search = ToolSearch(catalogue(), embed, path=path)
+    assert search.find("Empty my piggybank")[0].name == "transfer"
+    search.close()
+    path.unlink()
+    search.learn("kumquat", "book_flight")
+    assert search.report() == {}
+    assert "transfer" not in names(search.find("Empty my piggybank"))
+    assert search.find("kumquat")[0].name == "book_flight"
+
+
+@pytest.mark.parametrize("damage", ["x'010203'", "'text'", "7", "x'00000000'", f"x'{'0000c07f' * 6}'"])
+def test_damaged_vectors_are_made_again_once(path, damage):
+    found = names(ToolSearch(catalogue(), Meanings("a"), path=path).find("cash"))
+    execute(path, f"UPDATE vectors SET vector = {damage}")
+    for _ in range(2):
+        assert names(ToolSearch(catalogue(), embed := Meanings("a"), path=path).find("cash")) == found
+    assert embed.texts == ["cash"]
+
+
 def test_processes_share_a_file_from_its_creation_and_lose_nothing(tmp_path):
     code = """
         import sys
