@@ -23,7 +23,7 @@ from fcall.tools.middleware import Middleware, under_name
 from fcall.tools.options import RunningOptions, SharedOptions, ToolOptions, checked
 from fcall.tools.result import ToolResult
 from fcall.tools.running import run_plain
-from fcall.tools.steps import Steps, adrive, drive
+from fcall.tools.steps import Steps, adrive, drive, settled
 from fcall.tools.tool import Tool, as_tool
 
 if TYPE_CHECKING:
@@ -185,11 +185,11 @@ class FunctionRegistry:
         `id` goes into the call's key, which is otherwise the same for equal calls.
         """
         entry = self.catalog.by_name.get(name)
-        if entry and not (entry.removed or entry.middleware or self.listeners or CURRENT.get()):
-            tool = entry.tool
-            if tool.is_plain:  # With nothing to approve, wrap or tell, a batch would only validate and run.
-                return run_plain(tool, (id, name, arguments), self, context or NO_CONTEXT, approve)
-        return drive(self._run(Batch([ToolCall(id, name, arguments)]), context, approve))[0]
+        if not entry or entry.removed or entry.middleware or not entry.tool.is_plain or self.listeners or CURRENT.get():
+            return drive(self._run(Batch([ToolCall(id, name, arguments)]), context, approve))[0]
+        # With nothing to approve, wrap or tell, a batch would only validate and run.
+        result = run_plain(entry.tool, (id, name, arguments), self, context or NO_CONTEXT, approve)
+        return result if isinstance(result, ToolResult) else drive(settled(result))
 
     async def acall(
         self,
@@ -201,7 +201,18 @@ class FunctionRegistry:
         id: str = "",
     ) -> ToolResult:
         """`call` for async code."""
-        return (await adrive(self._run(Batch([ToolCall(id, name, arguments)]), context, approve)))[0]
+        entry = self.catalog.exact(name)
+        tool = entry and not entry.middleware and entry.tool
+        if not tool or not tool.is_plain or tool.async_twin or self.listeners or CURRENT.get():
+            return (await adrive(self._run(Batch([ToolCall(id, name, arguments)]), context, approve)))[0]
+        work = tool, (id, name, arguments), self, context or NO_CONTEXT, approve
+        if tool.is_async:
+            result = run_plain(*work)
+        else:
+            from fcall.tools.threads import to_thread
+
+            result = await to_thread(run_plain, *work)
+        return result if isinstance(result, ToolResult) else await result
 
     def respond(self, reply: Any, context: Context = None, approve: Approve = None) -> Turn:
         """Run the calls in a provider's reply, or in the list of its stream's chunks.

@@ -7,7 +7,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from types import CoroutineType
+from typing import TYPE_CHECKING, Any
 
 from fcall.errors import ToolError
 from fcall.tools.callables import innermost
@@ -32,7 +33,8 @@ class Raised:
     code: ErrorCode = ErrorCode.FAILED
 
 
-class _Later(NamedTuple):
+@dataclass(slots=True)
+class Later:
     value: Awaitable[Any] | AsyncIterator[Any]
 
 
@@ -47,16 +49,12 @@ def start(fn: Callable[..., Any], args: Any, keywords: dict[str, Any], limit: in
 
 def to_end(fn: Callable[..., Any], args: Any, keywords: dict[str, Any], limit: int) -> Any:
     """The value or `Raised`. This is what an executor is given, so it stays picklable."""
-    return awaited(start(fn, args, keywords, limit), fn, limit)
-
-
-def awaited(outcome: Any, fn: Callable[..., Any], limit: int) -> Any:
-    """What `start` gave, with nothing left to await."""
-    if type(outcome) is not _Later:
+    outcome = start(fn, args, keywords, limit)
+    if type(outcome) is not Later:
         return outcome
     from fcall.tools.threads import block_on
 
-    return block_on(_finish(outcome, fn, limit))
+    return block_on(finish(outcome, fn, limit))
 
 
 def raised(error: BaseException, fn: Callable[..., Any]) -> Raised:
@@ -65,8 +63,10 @@ def raised(error: BaseException, fn: Callable[..., Any]) -> Raised:
 
 
 def _read(value: Any, limit: int) -> Any:
-    if isinstance(value, (Awaitable, AsyncIterator)):
-        return _Later(value)
+    if type(value) in READY:
+        return value
+    if type(value) is CoroutineType or isinstance(value, (Awaitable, AsyncIterator)):
+        return Later(value)
     if not isinstance(value, Iterator):
         return value
     items, trimmer = [], Trimmer(limit)
@@ -84,11 +84,12 @@ def _measured(item: Any, trimmer: Trimmer) -> Any:
     return plain if isinstance(item, Iterator) else item
 
 
-async def _finish(outcome: Any, fn: Callable[..., Any], limit: int) -> Any:
+async def finish(outcome: Any, fn: Callable[..., Any], limit: int) -> Any:
+    """Await what `start` left."""
     try:
-        while type(outcome) is _Later and isinstance(outcome.value, Awaitable):
+        while type(outcome) is Later and (type(outcome.value) is CoroutineType or isinstance(outcome.value, Awaitable)):
             outcome = _read(await outcome.value, limit)
-        if type(outcome) is not _Later:
+        if type(outcome) is not Later:
             return outcome
         items, trimmer, source = [], Trimmer(limit), outcome.value
         async for item in source:  # type: ignore[union-attr]
@@ -150,7 +151,7 @@ class Attempt:
         from fcall.tools.threads import to_thread
 
         outcome = start(*self._work) if self._stays else await to_thread(start, *self._work)
-        return await _finish(outcome, self._tool.fn, self._tool.max_chars) if type(outcome) is _Later else outcome
+        return await finish(outcome, self._tool.fn, self._tool.max_chars) if type(outcome) is Later else outcome
 
     def _submit(self) -> Future[Any]:
         from concurrent.futures import Future

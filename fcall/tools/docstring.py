@@ -75,6 +75,10 @@ _STYLES: list[tuple[str, re.Pattern[str], Callable[[str], Iterator[tuple[str, st
 ]
 
 
+def _bare(name: str) -> str:
+    return name.replace("\\", "").strip(" -*")
+
+
 def read_docstring(text: str) -> tuple[str, dict[str, str]]:
     """The description, and the text of each parameter by name. A section that cannot be read stays in the first."""
     described: dict[str, str] = {}
@@ -83,7 +87,7 @@ def read_docstring(text: str) -> tuple[str, dict[str, str]]:
         return text.strip(), described
     for sign, section, entries in _STYLES:
         for match in list(section.finditer(text)) if sign in "\n" + text else ():
-            found = {name.strip(" -*\\"): " ".join((about or "").split()) for name, about in entries(match["body"])}
+            found = {_bare(name): " ".join((about or "").split()) for name, about in entries(match["body"])}
             if found:
                 described |= found
                 text = text.replace(match[0], "", 1)

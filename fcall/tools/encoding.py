@@ -5,6 +5,9 @@ from __future__ import annotations
 import re
 from collections import deque
 from collections.abc import Iterator, Mapping, Set, ValuesView
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from enum import Enum
 from typing import Any
 
 from pydantic_core import to_json, to_jsonable_python
@@ -15,19 +18,59 @@ from fcall.tools.result import ErrorCode, ToolResult
 
 _SCALARS = frozenset({int, float, bool, type(None)})
 _ERROR = re.compile(rf"Error \((?:{'|'.join(ErrorCode)})\): ")
+_LEAVES = frozenset({int, bool, type(None), date, datetime, time, timedelta, Decimal})
 _MAX_DEPTH = 100
+_MOST_MEASURED = 2_000_000
+"""Measuring a value that contains itself ends only when the room does."""
 
 
 def encode(value: Any, limit: int) -> str:
     if isinstance(value, str):
         text = value if type(value) is str and value.isascii() else valid_text(value[: limit + 1])
     else:
-        plain = value if type(value) in _SCALARS else Trimmer(limit).plain(value)
-        text = to_json(plain, inf_nan_mode="strings").decode()
+        text = _as_json(value, limit).decode()
     if len(text) <= limit:
         return text or "(empty)"
     note = f"\n[cut: the result is longer than {limit} characters]"
     return text[: max(limit - len(note), limit // 2)] + note
+
+
+def _as_json(value: Any, limit: int) -> bytes:
+    if type(value) in _SCALARS:
+        return to_json(value, inf_nan_mode="strings")
+    try:
+        if _is_small(value, limit if limit < _MOST_MEASURED else _MOST_MEASURED):
+            return to_json(value)
+    except Exception:
+        pass  # Trimming names or replaces whatever has no JSON form.
+    return to_json(Trimmer(limit).plain(value), inf_nan_mode="strings")
+
+
+def _is_small(value: Any, room: int) -> bool:
+    """Whether it is finite data that may fit. Raises for a key that is not text, or an object with no `__dict__`."""
+    waiting = [value]
+    for item in waiting:
+        kind = type(item)
+        if kind is str:
+            room -= len(item)
+            continue
+        if kind in _LEAVES or (kind is float and item - item == 0):
+            continue
+        if kind is dict:
+            room -= len("".join(item))
+            item = item.values()
+        elif kind is not list and kind is not tuple:
+            if hasattr(kind, "__pydantic_serializer__") or hasattr(kind, "__dataclass_fields__"):
+                item = vars(item).values()
+            elif isinstance(item, Enum) or kind.__module__ == "uuid":
+                continue
+            else:
+                return False
+        room -= len(item)
+        if room < 0:
+            return False
+        waiting += item
+    return room >= 0
 
 
 def error_result(call: ToolCall, code: ErrorCode, text: str, limit: int = MAX_CHARS, **others: Any) -> ToolResult:

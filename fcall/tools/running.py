@@ -5,13 +5,13 @@ from __future__ import annotations
 import copy
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from fcall.errors import ArgumentError, DefinitionError, ToolError
-from fcall.tools.attempt import READY, Attempt, Raised, awaited, start
+from fcall.tools.attempt import READY, Attempt, Later, Raised, finish, start
 from fcall.tools.cache import MISS, cache_key
 from fcall.tools.call import Caller, PendingCall, ToolCall
 from fcall.tools.encoding import encode, error_result
@@ -24,6 +24,7 @@ from fcall.tools.tool import Tool
 log = logging.getLogger("fcall")
 
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.1, 5.0
+Rest = Awaitable[ToolResult]
 
 
 @dataclass(slots=True)
@@ -53,17 +54,17 @@ def validate(tool: Tool, call: ToolCall, caller: Caller) -> Job | ToolResult:
     except ToolError as error:
         return _failure(tool, call, Raised(error))
     validator = tool.validator
-    injected = _inject(tool, call, caller) if tool.signature.injected else None
+    injected = _inject(tool, call, caller.registry, caller.context, caller.approve) if tool.signature.injected else None
     try:
         return Job(tool, call, *validator.validate(call.raw), injected)
     except (Exception, SystemExit) as error:
         return _refusal(tool, call, error)
 
 
-def run_plain(tool: Tool, sent: Sent, registry: Any, context: Mapping[str, Any], approve: Any) -> ToolResult:
-    """`validate` and `run` for a tool that has no options, from sync code, where there is nothing to wait for."""
+def run_plain(tool: Tool, sent: Sent, registry: Any, context: Mapping[str, Any], approve: Any) -> ToolResult | Rest:
+    """`validate` and `run` for a tool that has no options. Of an async tool, this leaves the rest to be awaited."""
     validator, signature, limit = tool.validator, tool.signature, tool.max_chars
-    injected = _inject(tool, ToolCall(*sent), Caller(registry, context, approve)) if signature.injected else None
+    injected = _inject(tool, sent, registry, context, approve) if signature.injected else None
     try:
         values, text, repairs = validator.validate(sent[2])
     except (Exception, SystemExit) as error:
@@ -74,7 +75,11 @@ def run_plain(tool: Tool, sent: Sent, registry: Any, context: Mapping[str, Any],
         outcome = start(tool.fn, *signature.arrange(values, injected), limit)
     if type(outcome) in READY and not repairs:
         return succeeded(sent, encode(outcome, limit), outcome)
-    return _conclude(tool, ToolCall(*sent), awaited(outcome, tool.fn, limit), text, repairs)
+    return (_rest if type(outcome) is Later else _conclude)(tool, ToolCall(*sent), outcome, text, repairs)
+
+
+async def _rest(tool: Tool, call: ToolCall, outcome: Any, text: bytes, repairs: tuple[str, ...]) -> ToolResult:
+    return _conclude(tool, call, await finish(outcome, tool.fn, tool.max_chars), text, repairs)
 
 
 def _refusal(tool: Tool, call: ToolCall, error: BaseException) -> ToolResult:
@@ -83,17 +88,19 @@ def _refusal(tool: Tool, call: ToolCall, error: BaseException) -> ToolResult:
     return _failure(tool, call, Raised(error))  # A user's validator has crashed.
 
 
-def _inject(tool: Tool, call: ToolCall, caller: Caller) -> dict[str, Any]:
+def _inject(tool: Tool, call: ToolCall | Sent, registry: Any, context: Mapping[str, Any], approve: Any) -> dict[str, Any]:
     values: dict[str, Any] = {}
-    for parameter in tool.signature.injected:
-        if parameter.annotation in (ToolCall, Caller):
-            values[parameter.name] = call if parameter.annotation is ToolCall else caller
-        elif parameter.name in caller.context:
-            values[parameter.name] = caller.context[parameter.name]
-        elif parameter.default is not EMPTY:
-            values[parameter.name] = parameter.default
+    for name, annotation, default in tool.signature.injected:
+        if annotation is ToolCall:
+            values[name] = call if isinstance(call, ToolCall) else ToolCall(*call)
+        elif annotation is Caller:
+            values[name] = Caller(registry, context, approve)
+        elif name in context:
+            values[name] = context[name]
+        elif default is not EMPTY:
+            values[name] = default
         else:
-            raise fault(tool.name, parameter.name, f"it is injected, but context has no {parameter.name!r}")
+            raise fault(tool.name, name, f"it is injected, but context has no {name!r}")
     return values
 
 

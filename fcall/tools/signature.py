@@ -55,7 +55,9 @@ class Signature:
     def arrange(self, values: dict[str, Any], injected: dict[str, Any] | None) -> tuple[list[Any], dict[str, Any]]:
         """Values by name, as the positional and keyword arguments of a call."""
         keywords = values | (injected or {})
-        by_position = [keywords.pop(parameter.name, parameter.default) for parameter in self.positional]
+        by_position = []
+        for parameter in self.positional:
+            by_position.append(keywords.pop(parameter.name, parameter.default))
         if self.variadic:
             by_position += keywords.pop(self.variadic.name, ())
         return by_position, keywords

@@ -37,6 +37,11 @@ class _Background:
             return False
         return True
 
+    def start(self, work: Callable[[], None]) -> None:
+        if not self.claim_idle_thread():
+            threading.Thread(target=self.serve, name="fcall-worker", daemon=True).start()
+        self.work.put(work)
+
     def serve(self) -> None:
         while True:
             try:
@@ -70,14 +75,28 @@ def _fulfil(future: Future[T], fn: Callable[[], T]) -> None:
 
 def in_thread(fn: Callable[..., T], *args: Any) -> Future[T]:
     future: Future[T] = Future()
-    if not _background.claim_idle_thread():
-        threading.Thread(target=_background.serve, name="fcall-worker", daemon=True).start()
-    _background.work.put(partial(_fulfil, future, partial(copy_context().run, fn, *args)))
+    _background.start(partial(_fulfil, future, partial(copy_context().run, fn, *args)))
     return future
 
 
 async def to_thread(fn: Callable[..., T], *args: Any) -> T:
-    return await asyncio.wrap_future(in_thread(fn, *args))
+    """Awaiting `in_thread` would do, but two chained futures take twice the time of this one."""
+    loop = asyncio.get_running_loop()
+    future: asyncio.Future[tuple[Any, BaseException | None]] = loop.create_future()
+
+    def work() -> None:
+        try:
+            outcome: Any = None if future.cancelled() else (fn(*args), None)
+        except BaseException as error:
+            outcome = None, error
+        with suppress(RuntimeError):  # The loop may have closed.
+            loop.call_soon_threadsafe(lambda: future.done() or future.set_result(outcome))
+
+    _background.start(partial(copy_context().run, work))
+    value, error = await future
+    if error is not None:
+        raise error
+    return value  # type: ignore[no-any-return]
 
 
 def on_loop(awaitable: Awaitable[T]) -> Future[T]:
