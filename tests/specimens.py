@@ -13,8 +13,9 @@ import math
 import re
 import sqlite3
 import threading
+import types
 import uuid
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from fractions import Fraction
@@ -83,6 +84,11 @@ class Span(BaseModel):
 class Page(BaseModel):
     size: int = Field(0, ge=1)
     sort: Literal["up", "down"] = "up"
+
+
+@dataclasses.dataclass
+class Basket:
+    items: Annotated[list[str], Len(1)] = dataclasses.field(default_factory=list)
 
 
 class Row(TypedDict):
@@ -158,8 +164,6 @@ def weekday(day: Annotated[date, refusing(lambda day: day.weekday() > 4)]): ...
 def wider_override(n: Annotated[int, Field(gt=0), WithJsonSchema({"type": "integer"})]): ...
 @faulty("hidden-rule", "text", {"text": ""})
 def validator_crashes(text: Annotated[str, BeforeValidator(lambda text: text[0])]): ...
-@faulty("narrow-schema", "n", {"n": 11})
-def narrower_override(n: Annotated[int, Field(json_schema_extra={"maximum": 10})]): ...
 @faulty("default", "limit", {})
 def low_default(limit: Annotated[int, Field(ge=1)] = 0): ...
 @faulty("default", "unit", {})
@@ -168,6 +172,8 @@ def unlisted_default(unit: Literal["c", "f"] = "kelvin"): ...
 def empty_default(tags: list[str] = Field(default_factory=list, min_length=1)): ...
 @faulty("default", "page.size")
 def inner_default(page: Page): ...
+@faulty("default", "basket.items")
+def inner_factory(basket: Basket): ...
 @faulty("default", "n", params={"n": {"type": "integer", "minimum": 1, "default": 0}})
 def declared_default(n=1): ...
 @faulty("docstring", "town")
@@ -207,6 +213,12 @@ async def optional_is_none(note: str | None = None) -> str: return note.upper()
 def not_ascii(text: str) -> int: return len(text.encode("ascii"))
 @faulty("exception", "n", {"n": 0}, retries=3, cache=True)
 def retried(n: int) -> int: return 1 // n
+@faulty("exception", "start, end")
+def empty_span(start: Annotated[date, Field(gt=date(2001, 1, 1))], end: date) -> float: return 1 / (end - start).days
+@faulty("return-type", "n", {"n": 0})
+def not_positive(n: pydantic.NonNegativeInt) -> list[pydantic.PositiveInt] | None: return [n]
+@faulty("return-type")
+def short_tuple() -> dict[str, tuple[int, int]]: return {"a": (1,)}
 @faulty("return-type", "n", {"n": -1})
 def falls_through(n: int) -> str:
     if n >= 0:
@@ -340,6 +352,15 @@ def unpacked(**row: Unpack[Row]) -> Row: return row
 def aliased(from_: Annotated[pydantic.PastDate, Field(alias="from")], n: int = Field(3, ge=1)) -> int: return n
 @sound
 def stated_rule(n: Annotated[int, AfterValidator(even), Field(json_schema_extra={"multipleOf": 2})]) -> int: return n
+@sound
+def rule_in_the_schema_alone(unit: Annotated[str, Field(json_schema_extra={"enum": ["m"]})]) -> int: return {"m": 1}[unit]
+@sound
+def none_means_not_given(n: int = None, names: list[str] = None) -> bool: return n is None
+@sound
+def named_classes(a: Annotated[str, Field(pattern=r"^\p{Greek}{2}[[:xdigit:]]\P{L}$")]) -> int: return int(a[2], 16)
+@sound
+def subtypes(a: bool, at: datetime) -> tuple[int | str, date, complex, Sequence[int], Mapping[str, Iterator[int] | None]]:
+    return a, at, 1, range(3), types.MappingProxyType({"a": iter([1])})
 @sound
 def lenient(tags: Annotated[list[str], BeforeValidator(lambda v: v.split() if isinstance(v, str) else v)]) -> list[str]:
     return tags

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -33,16 +34,12 @@ def check(
     `waive` maps a tool's name to the rules that it may break. A plain list of rules holds for all tools.
     """
     __tracebackhide__ = True
-    is_single = callable(target) or isinstance(target, Tool)
-    source: Any = [target] if is_single else target.registry if isinstance(target, FunctionCallingAgent) else target
-    registry = source if isinstance(source, FunctionRegistry) else FunctionRegistry(source)
+    registry, called = _registry_of(target)
     findings = []
     for tool, done in examine(registry, run, context, examples, waive, timeout):
         if done.is_vacuous and not done.findings:
             warnings.warn(f"Tool {tool.name!r}: {done.notes[0]}.", stacklevel=2)
-        name = getattr(tool.fn, "__name__", "")
-        single = (name if callable(target) and name.isidentifier() else "tool") if is_single else None
-        findings += [replace(one, reproduce=_python_line(one, single, context)) for one in done.findings]
+        findings += [replace(one, reproduce=_python_line(one, called, bool(context))) for one in done.findings]
     if findings:
         raise CheckFailed(findings)
 
@@ -69,12 +66,26 @@ def examine(
         yield tool, examination
 
 
-def _python_line(finding: Finding, single: str | None, context: Mapping[str, Any] | None) -> str:
-    """`single` is what the target is called, unless it is a registry."""
-    tool = f"Tool({single})" if single else f"registry[{finding.tool!r}]"
-    if finding.input is None or finding.rule == "default":
-        return f"check({single or tool}{', run=True' * (finding.rule == 'context')})"
+def _registry_of(target: Any) -> tuple[FunctionRegistry, str]:
+    """With the expression that stands for it in a line of Python."""
+    if isinstance(target, FunctionRegistry):
+        return target, "registry"
+    if isinstance(target, FunctionCallingAgent):
+        return target.registry, "agent.registry"
+    if callable(target) or isinstance(target, Tool):
+        name = getattr(target, "__name__", "")
+        return FunctionRegistry([target]), f"FunctionRegistry([{name if name.isidentifier() else 'tool'}])"
+    if not isinstance(target, Iterable) or isinstance(target, (str, Mapping)):
+        raise DefinitionError(f"check takes a tool, a list of tools, a registry or an agent, not {target!r}.")
+    return FunctionRegistry(target), "FunctionRegistry(tools)"
+
+
+def _python_line(finding: Finding, registry: str, has_context: bool) -> str:
+    tool = f"{registry}[{finding.tool!r}]"
+    if finding.is_static:
+        single = re.fullmatch(r"FunctionRegistry\(\[(\w+)\]\)", registry)
+        return f"check({single[1] if single else tool}{', run=True' * (finding.rule == 'context')})"
     if finding.rule in ("hidden-rule", "narrow-schema"):
         return f"{tool}.validate({finding.input!r})"
-    registry = f"FunctionRegistry([{single}])" if single else "registry"
-    return f"{registry}.call({finding.tool!r}, {finding.input!r}{', context=context' * bool(context)}).unwrap()"
+    call = f"{registry}.call({finding.tool!r}, {finding.input!r}{', context=context' * has_context})"
+    return call + (".content" if finding.rule == "no-json" else ".unwrap()")

@@ -61,9 +61,9 @@ class Drawer:
     def _numbers(self, shape: Shape) -> Values:
         if core := next((core for core in shape.own.cores if core["type"] == "decimal"), None):
             return decimals(core, False).map(lambda text: short(float(text)) if "." in text else int(text))
-        low, high = bounds(shape)
+        low, high = shape.bounds
         near = min(max(0, -math.inf if low is None else low), math.inf if high is None else high)
-        step = step_of(shape)
+        step = shape.step
         ways: list[Values] = []
         for reach in (10, 1000, MODEST, 2**65) if self._wide else (3, 20, 200, MODEST):
             first, last = Fraction(near) - reach * max(step or 1, 1), Fraction(near) + reach * max(step or 1, 1)
@@ -80,7 +80,7 @@ class Drawer:
         return st.one_of(ways)
 
     def _arrays(self, shape: Shape, turns: int) -> Values:
-        least, most = shape.sizes("Items")
+        least, most = shape.sizes
         heads = [self._place(shape.item(index), turns) for index in range(shape.prefix)][:most]
         items = self._place(shape.item(shape.prefix), turns)
         if shape.get("contains") is not None:
@@ -111,7 +111,7 @@ class Drawer:
             entries = keys.flatmap(lambda key: st.tuples(st.just(key), self._place(shape.member(key), turns)))
         else:
             entries = st.tuples(keys, self._place(shape.inner("additionalProperties"), turns))
-        fewest = max(0, shape.sizes("Properties")[0] - len(shape.properties))
+        fewest = max(0, shape.sizes[0] - len(shape.properties))
         if entries.is_empty:
             return listed
         others = st.lists(entries, min_size=fewest, max_size=fewest + 3, unique_by=lambda entry: entry[0])
@@ -147,20 +147,6 @@ def _such_that(values: Values, test: Callable[[Any], bool]) -> Values:
 def drawn_by(draw: st.DrawFn, function: Callable[[st.DrawFn], Any]) -> Any:
     """One composite serves all, as making one takes milliseconds."""
     return function(draw)
-
-
-def bounds(shape: Shape) -> tuple[Fraction | None, Fraction | None]:
-    """The lowest and highest number, whether or not they are themselves allowed."""
-    low, high = (
-        [Fraction(str(bound)) for keyword in keywords if type(bound := shape.get(keyword)) in (int, float)]
-        for keywords in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum"))
-    )
-    return max(low, default=None), min(high, default=None)
-
-
-def step_of(shape: Shape) -> Fraction | None:
-    step = Fraction(str(shape.get("multipleOf", 0)))
-    return Fraction(step.numerator or 1) if shape.kind == "integer" else step or None
 
 
 def number(value: Fraction) -> int | float:

@@ -10,7 +10,7 @@ from fractions import Fraction
 from itertools import islice
 from typing import Any
 
-from fcall.testing.drawing import Drawer, bounds, number, sample, step_of
+from fcall.testing.drawing import Drawer, number, sample
 from fcall.testing.space import Path, Place, Shape, Space
 from fcall.testing.texts import ODD, is_free_text
 
@@ -63,7 +63,7 @@ class Tour:
         if shape.choices or shape.kind not in ("array", "object"):
             return self._scalars(shape)
         if shape.kind == "array":
-            parts = dict(enumerate(self.simplest(shape.item(index)) for index in range(shape.sizes("Items")[0])))
+            parts = dict(enumerate(self.simplest(shape.item(index)) for index in range(shape.sizes[0])))
             return [] if NOTHING in parts.values() else [list(parts.values())]
         members = {key: self.simplest(shape.properties[key]) for key in shape.required}
         return [] if NOTHING in members.values() else [members]
@@ -72,12 +72,12 @@ class Tour:
         if shape.choices:
             return shape.choices
         if shape.kind == "string":
-            least, most = shape.sizes("Length")
+            least, most = shape.sizes
             longest = ["a" * most] if most is not None and most < _LONGEST else []
             words = [value for value in constants if isinstance(value, str)]
             return ["a" * least, *longest, *words, *ODD] if is_free_text(shape) else []
-        step = step_of(shape) or Fraction(1, 1000)
-        ends = [end // step * step + n * step for end in bounds(shape) if end is not None for n in (0, 1, -1)]
+        step = shape.step or Fraction(1, 1000)
+        ends = [end // step * step + n * step for end in shape.bounds if end is not None for n in (0, 1, -1)]
         known = [value + n for value in constants if not isinstance(value, str) for n in (0, 1, -1)]
         values = [0, 1, -1, *map(number, ends), *known, 2, 0.5, 1000]
         return [value for value in values if shape.kind == "number" or type(value) is int]
@@ -105,7 +105,7 @@ class Tour:
             for key in [*shape.properties, *sorted(others, key=size)[:1]]:
                 yield key, shape.member(key), base
         elif shape.kind == "array":
-            for index in range(shape.prefix + 1)[: shape.sizes("Items")[1]]:
+            for index in range(shape.prefix + 1)[: shape.sizes[1]]:
                 filled = self._grown(shape, base, index + 1)
                 if filled is not NOTHING:
                     yield index, shape.item(index), filled
@@ -137,7 +137,7 @@ class Tour:
             if shape.kind == "string" and not shape.choices and (shape.get("pattern") or not is_free_text(shape)):
                 values += sample(self.drawer.shape(shape), 6)
         else:
-            most = shape.sizes("Items" if shape.kind == "array" else "Properties")[1]
+            most = shape.sizes[1]
             lengths = [value + 1 for value in constants if type(value) is int and 2 <= value <= 1000][:3]
             lengths = [1, 2, *lengths, 12 if most is None else most] if shape.kind == "array" else [most or 1]
             values += [self._grown(shape, base, length) for length in [*lengths, len(shape.properties)]]
@@ -150,14 +150,14 @@ class Tour:
         base = self._simplest_of(shape)
         values: list[Any] = []
         if shape.kind in ("integer", "number"):
-            ends = [end + n for end in bounds(shape) if end is not None for n in (0, -1, 1)]
+            ends = [end + n for end in shape.bounds if end is not None for n in (0, -1, 1)]
             values = [*map(number, ends), base + 1, base + 0.5, max(shape.choices or [0]) + 1, -1]
         elif shape.kind == "string":
-            least, most = shape.sizes("Length")
+            least, most = shape.sizes
             longer = base + (base[-1:] or "a") * (min(most or 0, _LONGEST) + 1 - len(base))
             values = [base[: least - 1], longer, base + "x", base[:-1], "!" + base[1:], base.replace("1", "9"), "", "a"]
         elif shape.kind in ("array", "object"):
-            most = shape.sizes("Items" if shape.kind == "array" else "Properties")[1]
+            most = shape.sizes[1]
             values = [self._grown(shape, base, (most or 0) + 1)]
             if shape.kind == "array":
                 values += [base[:-1], [*base, *base[-1:]], self._twice(shape, base)]

@@ -15,7 +15,7 @@ from fcall.testing.definition import definition_faults
 from fcall.testing.drawing import Drawer
 from fcall.testing.edges import Tour, size
 from fcall.testing.findings import Finding
-from fcall.testing.hints import Typed, typed_parameters
+from fcall.testing.hints import typed_parameters
 from fcall.testing.inputs import valid_inputs
 from fcall.testing.shrinking import shrink
 from fcall.testing.strategies import Arguments, space_of
@@ -41,10 +41,9 @@ class Examination:
             parameters = list(typed_parameters(tool))
             self._tour = tour = Tour(space_of(tool, parameters), Drawer(wide=not run))
         except (DefinitionError, ToolError) as error:
-            named = re.search(r"parameter '(.+?)':", str(error))
-            self._add(Finding(self._entry.tool.name, "schema", str(error), named[1] if named else None))
+            self._add(Finding(self._entry.tool.name, "schema", str(error), _parameter_in(error)))
             return
-        for finding in [*definition_faults(tool, parameters, tour), *_narrow_schema(tool, parameters, tour)]:
+        for finding in [*definition_faults(tool, parameters, tour), *_narrow_schema(tool, tour)]:
             self._add(finding)
         inputs = valid_inputs(tool, parameters, tour, examples)
         if not inputs:
@@ -54,17 +53,22 @@ class Examination:
         if run and tool.options.get("approval"):
             self.notes.append("not run, as it needs approval")
         elif run and not any(finding.rule == "params" for finding in self.findings):
+            runner = Runner(tool, self._entry.middleware, context, timeout)
             try:
-                self._search(passed, Runner(tool, self._entry.middleware, context, timeout).faults)
+                self._search(passed, runner.faults, runner.confirms)
             except DefinitionError as error:
-                named = re.search(r"parameter '(.+?)':", str(error))
-                self._add(Finding(tool.name, "context", f"It was not run. {error}", named[1] if named else None))
+                self._add(Finding(tool.name, "context", f"It was not run. {error}", _parameter_in(error)))
 
     def _add(self, finding: Finding) -> None:
         if finding.rule not in self._waived:
             self.findings.append(finding)
 
-    def _search(self, inputs: list[Arguments], trial: Callable[[Arguments], Faults]) -> list[Arguments]:
+    def _search(
+        self,
+        inputs: list[Arguments],
+        trial: Callable[[Arguments], Faults],
+        confirms: Callable[[object, Arguments], bool] = lambda key, sent: True,
+    ) -> list[Arguments]:
         """Report each way in which the trial fails, and give the inputs on which it does not."""
         known: dict[str, Faults] = {}
 
@@ -87,8 +91,9 @@ class Examination:
             def fails(sent: Arguments, key: object = key) -> bool:
                 return key in faults(sent)
 
-            smallest = min(failing[key], key=size)
-            smallest = shrink(self._tour, smallest, fails) if index < MOST_SHRUNK else smallest
+            drawn = min(failing[key], key=size)
+            smallest = shrink(self._tour, drawn, fails) if index < MOST_SHRUNK else drawn
+            smallest = smallest if smallest == drawn or confirms(key, smallest) else drawn
             finding = faults(smallest)[key]
             blamed = finding.parameter or self._blame(smallest, passed, fails, key == "hang")
             finding = replace(finding, parameter=blamed, input=smallest)
@@ -113,28 +118,24 @@ class Examination:
         return ", ".join([key for key in keys if matters(key)] or sent) or None
 
 
-def _narrow_schema(tool: Tool, parameters: list[Typed], tour: Tour) -> Iterator[Finding]:
-    """What the schema refuses and validation takes, with no repair; or would, if the schema were the type's own."""
-    adapters = {typed.key: typed.adapter for typed in parameters}
+def _narrow_schema(tool: Tool, tour: Tour) -> Iterator[Finding]:
+    """What the schema refuses and validation takes, with no repair: one for each parameter."""
     seen = set()
     for spot, sent in tour.misses():
-        key = str(spot.path[0]) if spot.path else ""
-        if key in seen:
-            continue
-        text = None
-        with suppress(Exception):
-            if spot.shape.overridden and not spot.shape.get("format"):
-                adapters[key].validate_json(json.dumps(sent[key]), strict=True)
-                text = "The schema refuses this input, but its type allows it. Put the rule in the type."
         with suppress(Exception):
             tool.validate(json.dumps(sent))
-            text = text if _is_mended(tool, sent) else "The schema refuses this input, but validation allows it."
-        if text:
-            seen.add(key)
-            yield Finding(tool.name, "narrow-schema", text, show_path(spot.path) if spot.path else None, sent)
+            if spot.path[:1] not in seen and not _is_mended(tool, sent):
+                seen.add(spot.path[:1])
+                text = "The schema refuses this input, but validation allows it."
+                yield Finding(tool.name, "narrow-schema", text, show_path(spot.path) if spot.path else None, sent)
 
 
 def _is_mended(tool: Tool, sent: Arguments) -> bool:
     with suppress(ToolError):
         return bool(tool.validator.validate(json.dumps(sent))[2])
     return False
+
+
+def _parameter_in(error: Exception) -> str | None:
+    named = re.search(r"parameter '(.+?)':", str(error))
+    return named[1] if named else None

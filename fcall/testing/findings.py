@@ -35,6 +35,11 @@ class Finding:
     """The smallest arguments that show it, where any are needed."""
     reproduce: str = ""
 
+    @property
+    def is_static(self) -> bool:
+        """Whether no call would show it."""
+        return self.input is None or self.rule == "default"
+
     def __str__(self) -> str:
         lines = [self.text]
         lines += [] if self.input is None else [f"input: {json.dumps(self.input, ensure_ascii=False)}"]

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import re
 import sys
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -32,11 +31,8 @@ _RICH = {"date", "time", "datetime", "timedelta", "decimal", "fraction", "comple
 _RICH |= {"multi-host-url"}
 _TWO_WAY = {"lax-or-strict", "json-or-python"}
 _BUILT = _TWO_WAY | {"function-after", "function-before", "function-wrap", "function-plain", "chain", "custom-error"}
-_PLAIN = {"str", "int", "float", "bool", "none", "nullable", "union", "list", "function-after", "default"}
-_PLAIN |= {"model-field", "dataclass-field", "typed-dict-field"}
 _OWN_MODULE = re.compile(r"pydantic(?!.*(known_annotated|decorators|pipeline))")  # Those three wrap users' functions.
-_RULE_KEYWORD = re.compile(r"type|enum|const|pattern|anyOf|multipleOf|uniqueItems|(min|max|exclusive)\w+")
-_OWN, _KEYS, _OVERRIDDEN = "x-own", "x-keys", "x-overridden"
+_OWN, _KEYS = "x-own", "x-keys"
 
 
 @dataclass(frozen=True)
@@ -77,7 +73,7 @@ def typed_parameters(tool: Tool) -> Iterator[Typed]:
 
 def hints_for(schema: Schema, parameters: list[Typed]) -> dict[str, Hint]:
     """By JSON pointer into the exported schema."""
-    hints: dict[str, Hint] = defaultdict(Hint)
+    hints: dict[str, Hint] = {}
     for typed in parameters:
         marker = _Marker()
         try:
@@ -86,7 +82,7 @@ def hints_for(schema: Schema, parameters: list[Typed]) -> dict[str, Hint]:
             continue
         pointer = "/additionalProperties" if typed.key == "**" else below("", "properties", typed.key)
         _Overlay(schema, marked, marker.marks, hints).lay(pointer, marked)
-    return dict(hints)
+    return hints
 
 
 def cores(schema: Any) -> Iterator[dict[str, Any]]:
@@ -123,7 +119,6 @@ class _Marker(GenerateJsonSchema):
     def __init__(self) -> None:
         self.marks: list[Hint] = []
         self._configs: list[Any] = [None]
-        self._unchanged: dict[int, Schema] = {}
         super().__init__()
 
     def build_schema_type_to_method(self) -> Any:
@@ -143,7 +138,6 @@ class _Marker(GenerateJsonSchema):
                 keys = keys["schema"]
             if _is_own(keys) and (keys["type"] not in ("str", "any") or keys.get("strip_whitespace")):
                 result[_KEYS] = self._add(keys, as_key=True)
-        self._unchanged[id(core)] = _rules(result)
         return result
 
     def generate_inner(self, schema: Any) -> Schema:
@@ -151,11 +145,6 @@ class _Marker(GenerateJsonSchema):
         result = super().generate_inner(schema)
         if schema["type"] in _BUILT and _is_own(schema):
             self._mark(result, schema)
-        elif self._unchanged.get(id(schema)) != _rules(result) and all(
-            core["type"] in _PLAIN or ("function" in core and "schema" not in core) for core in cores(schema)
-        ):
-            for leaf in result.get("anyOf", [result]):
-                leaf[_OVERRIDDEN] = True
         self._configs.pop()
         return result
 
@@ -183,10 +172,6 @@ class _Marker(GenerateJsonSchema):
         return len(self.marks) - 1
 
 
-def _rules(schema: Schema) -> Schema:
-    return {keyword: value for keyword, value in schema.items() if _RULE_KEYWORD.fullmatch(keyword)}
-
-
 class _Overlay:
     """Walks both schemas in step. They differ in what is inlined, and in how an optional value is written."""
 
@@ -198,8 +183,6 @@ class _Overlay:
         if pointer in self._seen or not isinstance(marked, dict):
             return
         self._seen.add(pointer)
-        if "default" in marked:
-            self._hints[pointer].default = [marked["default"]]
         ours = _leaves(self._exported, pointer, node_at(self._exported, pointer), set())
         theirs = [node for _, node in _leaves(self._marked, "", marked, set())]
         for index, (place, node) in enumerate(ours):
@@ -212,9 +195,7 @@ class _Overlay:
     def _lay_leaf(self, pointer: str, node: Schema, marked: Schema) -> None:
         for mark, place in ((_OWN, pointer), (_KEYS, below(pointer, "propertyNames"))):
             if mark in marked:
-                hint, found = self._hints[place], self._marks[marked[mark]]
-                hint.cores, hint.allows = found.cores, found.allows
-        self._hints[pointer].overridden |= _OVERRIDDEN in marked
+                self._hints[place] = self._marks[marked[mark]]
         for keyword in ("items", "additionalProperties", "contentSchema"):
             self.lay(below(pointer, keyword), marked.get(keyword))
         for keyword in ("properties", "patternProperties"):

@@ -40,8 +40,15 @@ def valid_inputs(tool: Tool, parameters: list[Typed], tour: Tour, count: int) ->
                 taken.add(edge[0].path[0])
                 mixed = mix(mixed, *edge)
                 left.remove(edge)
+        mixed = _with_twins(mixed, random) if index % 8 == 4 else mixed
         chosen.append(mixed if root.allows(mixed) else others)
     return [sent for sent in distinct(chosen) if root.allows(sent)][:count]
+
+
+def _with_twins(sent: Arguments, random: Random) -> Arguments:
+    """One value in all parameters of its type, as in a range from a day to that day. Chance rarely brings it about."""
+    model = random.choice([*sent.values()] or [None])
+    return {key: model if type(value) is type(model) else value for key, value in sent.items()}
 
 
 def _constants(function: Any) -> Iterator[Any]:

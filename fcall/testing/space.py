@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from fractions import Fraction
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -32,16 +33,13 @@ _IMPLIED = {
 _MOST_ALTERNATIVES = 500
 
 
-@dataclass
+@dataclass(frozen=True)
 class Hint:
     """What the type at one place of a schema adds to it."""
 
     cores: list[dict[str, Any]] = field(default_factory=list)
     """The core schemas of one of pydantic's own types, from the outside in."""
     allows: Callable[[Any], bool] | None = None
-    overridden: bool = False
-    """Whether the author has changed the rules that the type would export."""
-    default: list[Any] = field(default_factory=list)
 
 
 def below(pointer: str, *steps: str | int) -> str:
@@ -178,7 +176,6 @@ class Shape:
         self.nodes = [self.space.node(pointer) for pointer in pointers]
         hints = [self.space.hints[pointer] for pointer in pointers if pointer in self.space.hints]
         self.own = next((hint for hint in hints if hint.allows and kind != "null"), Hint())
-        self.overridden = any(hint.overridden for hint in hints)
         self.whole = self.space.place(*pointers)
 
     @property
@@ -192,9 +189,27 @@ class Shape:
             return (max if bound[0] == "min" else min)(values)
         return values[0] if values else default
 
-    def sizes(self, what: str) -> tuple[int, int | None]:
+    @cached_property
+    def sizes(self) -> tuple[int, int | None]:
+        """The fewest and most characters, items or keys."""
+        what = {"string": "Length", "array": "Items"}.get(self.kind, "Properties")
         most = self.get(f"max{what}")
         return int(self.get(f"min{what}", 0)), None if most is None else int(most)
+
+    @cached_property
+    def bounds(self) -> tuple[Fraction | None, Fraction | None]:
+        """The lowest and highest number, whether or not they are themselves allowed."""
+        low, high = (
+            [Fraction(str(bound)) for keyword in keywords if type(bound := self.get(keyword)) in (int, float)]
+            for keywords in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum"))
+        )
+        return max(low, default=None), min(high, default=None)
+
+    @cached_property
+    def step(self) -> Fraction | None:
+        """What its numbers are multiples of."""
+        step = Fraction(str(self.get("multipleOf", 0)))
+        return Fraction(step.numerator or 1) if self.kind == "integer" else step or None
 
     @cached_property
     def choices(self) -> list[Any] | None:

@@ -18,13 +18,14 @@ from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 from uuid import UUID
 
 from hypothesis import strategies as st
 from hypothesis.errors import InvalidArgument
-from pydantic_core import to_jsonable_python
+from pydantic_core import SchemaError, SchemaValidator, core_schema, to_jsonable_python
 
 from fcall.testing.space import Shape
 from fcall.tools.schema import DECIMAL_PATTERN
@@ -36,23 +37,11 @@ WORDS = st.text(string.ascii_lowercase, min_size=1, max_size=8)
 _HOSTS = st.sampled_from(["example.invalid", "a.example.invalid"])
 _ZONES = st.sampled_from([timezone(timedelta(minutes=minutes)) for minutes in (0, 330, -480)])
 _DAYS = [date(2000, 1, 1), date(2024, 2, 29), date(2023, 12, 31), date(2025, 1, 31)]
-_CLASSES = {"L": "a-zA-Z", "Lu": "A-Z", "Ll": "a-z", "N": "0-9", "Nd": "0-9", "Han": "一-龥", "P": "!,.", "Zs": " "}
+_TYPE_OF_FORMAT = {"date": "date", "time": "time", "date-time": "datetime", "duration": "timedelta"}
+_NAMED_CLASS = r"\\[pP](?:\{[^}]+\}|[A-Z])|\[:\^?[a-z]+:\]"
 # For those of pydantic's types that have no format: complex numbers, sizes, import paths, cards, colours, countries.
-_GUESSES = [
-    "1",
-    "0",
-    "-2.5",
-    "1+2j",
-    "1 MB",
-    "math",
-    "4242424242424242",
-    "red",
-    "US",
-    "USA",
-    "USD",
-    "en",
-    "+12025550123",
-]
+_GUESSES = ["1", "0", "-2.5", "1+2j", "1 MB", "math", "42" * 8, "red", "US", "USA", "USD", "en"]
+_GUESSES += ["+12025550123", "true", "false"]
 
 
 @cache
@@ -95,6 +84,8 @@ _FORMATS: dict[str, Texts] = {
     "path": st.builds("fcall-{}{}".format, WORDS, st.sampled_from(["", ".txt", "/a b.tar.gz"])),
     "file-path": st.just("file.txt").map(_existing),
     "directory-path": st.just("folder").map(_existing),
+    "json-pointer": st.just("") | WORDS.map("/{}".format) | st.just("/a~1b/0"),
+    "relative-json-pointer": st.sampled_from(["0", "1/a", "2#"]),
     "regex": WORDS | st.sampled_from(["", ".*", r"^\d+$", "(a|b)+"]),
     "base64": WORDS.map(lambda word: base64.b64encode(word.encode()).decode()),
     "base64url": WORDS.map(lambda word: base64.urlsafe_b64encode(word.encode()).decode()),
@@ -105,27 +96,21 @@ _FORMATS: dict[str, Texts] = {
 
 def texts(shape: Shape, wide: bool) -> Texts:
     """Likely values of a string; the caller filters them."""
-    least, most = shape.sizes("Length")
+    least, most = shape.sizes
     core = next((c for c in shape.own.cores if c["type"] in _BY_TYPE or c["type"].endswith("url")), None)
     form, pattern = shape.get("format"), shape.get("pattern")
-    kind = (
-        "decimal" if pattern == DECIMAL_PATTERN else {"date-time": "datetime", "duration": "timedelta"}.get(form, form)
-    )
+    kind = "decimal" if pattern == DECIMAL_PATTERN else _TYPE_OF_FORMAT.get(form)
     if core and core["type"].endswith("url"):
         return _urls(core.get("allowed_schemes") or ["https", "http"]) | st.just("file:///fcall-a")
-    if core or kind in ("decimal", "date", "time", "datetime", "timedelta"):
+    if core or kind:
         core = core or {"type": kind}
         return _BY_TYPE[core["type"]](core, wide).map(lambda value: str(to_jsonable_python(value)))
     ways = [matching(pattern).map(lambda text: _sized(text, least, most))] if pattern else []
     if form in _FORMATS:
         return st.one_of(_FORMATS[form], *ways)
-    if form in ("json-pointer", "relative-json-pointer"):
-        from hypothesis_jsonschema import from_schema
-
-        return from_schema({"type": "string", "format": form}).map(str)
     if not is_free_text(shape):
         listed = [v for c in shape.own.cores for v in (*c.get("members", ()), *c.get("expected", ()))]
-        guesses = [str(to_jsonable_python(value)) for value in listed] + _GUESSES + ["true", "false"]
+        guesses = [str(to_jsonable_python(value)) for value in listed] + _GUESSES
         if fitting := [guess for guess in guesses if shape.place.allows(guess)]:
             return st.sampled_from(fitting)
         return st.nothing()
@@ -155,10 +140,10 @@ def matching(pattern: str) -> Texts:
     python = re.sub(r"\(\?<(?=\w)", "(?P<", pattern).replace(r"\z", r"\Z")
 
     def classes(found: re.Match[str]) -> str:
-        inner = re.sub(r"\\p\{(\w+)\}", lambda name: _CLASSES.get(name[1], "a-z"), found[0])
+        inner = re.sub(_NAMED_CLASS, lambda named: _members(named[0]), found[0])
         return inner if found[0].startswith("[") or inner == found[0] else f"[{inner}]"
 
-    python = re.sub(r"\\p\{\w+\}|\\.|\[(?:\\.|[^\]\\])*\]", classes, python)
+    python = re.sub(rf"{_NAMED_CLASS}|\\.|\[(?:{_NAMED_CLASS}|\\.|[^\]\\])*\]", classes, python)
     ways = []
     for codec, whole in (("ascii", True), ("ascii", False), ("utf-8", True)):
         with suppress(re.error, InvalidArgument, ValueError), warnings.catch_warnings():
@@ -167,6 +152,15 @@ def matching(pattern: str) -> Texts:
             way.validate()
             ways.append(way if whole else way.map(lambda text: text.removesuffix("\n")))
     return st.one_of(ways) if ways else WORDS
+
+
+def _members(named_class: str) -> str:
+    """Some characters of a class such as `\\p{Greek}` or `[:alpha:]`, as an engine that knows it tells them."""
+    with suppress(SchemaError):
+        is_member = SchemaValidator(core_schema.str_schema(pattern=f"^[{named_class}]$")).isinstance_python
+        characters = map(chr, chain(range(0x20, 0xD800), range(0x1F300, 0x1F700)))
+        return re.escape("".join(islice(filter(is_member, characters), 100))) or "a"
+    return "a-z"
 
 
 def _span(core: dict[str, Any], low: Any, high: Any, clean: Callable[[Any], Any] = lambda value: value) -> Any:

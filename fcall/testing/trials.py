@@ -62,49 +62,56 @@ class Runner:
         self._returns, self._slowest = Returns(tool), 0.0
         self._registries: dict[float, FunctionRegistry] = {}
         self._inner: list[ToolResult] = []
-        self.hangs = 0
+        self._hangs = 0
 
     def faults(self, sent: Arguments) -> Faults:
         """Raises `DefinitionError` if the context lacks an entry."""
         name = self._tool.name
-        result = self._call(sent) if self.hangs < MOST_HANGS else NotImplemented
-        if result is NotImplemented:
+        if self._hangs == MOST_HANGS:
             return {}
-        if result is None or result.error is ErrorCode.TIMEOUT:
+        if (result := self._call(sent, self._limit)) is None:
             # Each try at a smaller input costs this wait, so from now on it only has to be far above the usual.
-            self.hangs, self._limit = self.hangs + 1, min(self._seconds, max(0.25, 20 * self._slowest))
+            self._hangs, self._limit = self._hangs + 1, min(self._seconds, max(0.25, 20 * self._slowest))
             return {"hang": Finding(name, "hang", f"It gave no result within {self._seconds:g} s.")}
         error = result.exception
-        if error and result.content.endswith(f"The tool raised {type(error).__name__}."):
+        if error and result.content.endswith(f"): The tool raised {type(error).__name__}."):
             text = f"It raised {_described(error, self._tool)}. Raise ToolError, or narrow the type."
             return {_origin(error, self._tool): Finding(name, "exception", text)}
         found: Faults = {}
-        if result.ok and self._inner and self._inner[-1].ok and (text := self._returns.mismatch(self._inner[-1].value)):  # type: ignore[assignment]
-            found["return-type"] = Finding(name, "return-type", text)
+        own = self._inner[-1] if self._inner else None
+        if result.ok and own and own.ok and (mismatch := self._returns.mismatch(own.value)):
+            found["return-type"] = Finding(name, "return-type", mismatch)
         if result.ok and (kind := formless(result)):
             text = f"The result has no JSON form: the model would read only <{kind}>."
             found["no-json"] = Finding(name, "no-json", text)
         return found
 
-    def _call(self, sent: Arguments) -> ToolResult | None:
-        if self._limit not in self._registries:
-            timeout = None if can_interrupt() else self._limit
+    def confirms(self, key: object, sent: Arguments) -> bool:
+        """Whether a shrunk input will fail elsewhere too: given the whole time, and from a stack of another depth."""
+        if key == "hang":
+            return self._limit == self._seconds or self._call(sent, self._seconds) is None
+        return not (isinstance(key, tuple) and key[0] is RecursionError)
+
+    def _call(self, sent: Arguments, limit: float) -> ToolResult | None:
+        """None if it hangs."""
+        if limit not in self._registries:
+            timeout = None if can_interrupt() else limit
             bare = self._tool.with_options(cache=False, retries=0, timeout=timeout, max_chars=MAX_CHARS)
-            self._registries[self._limit] = FunctionRegistry([bare], middleware=[*self._middleware, self._keep])
+            self._registries[limit] = FunctionRegistry([bare], middleware=[*self._middleware, self._keep])
         self._inner.clear()
         started = time.monotonic()
         log.addFilter(_silence)
         try:
-            with watchdog(self._limit):
-                result = self._registries[self._limit].call(self._tool.name, json.dumps(sent), self._context)
+            with watchdog(limit):
+                result = self._registries[limit].call(self._tool.name, json.dumps(sent), self._context)
         except Hung:
             return None
         finally:
             log.removeFilter(_silence)
-        if result.error is not ErrorCode.TIMEOUT:
-            if (seconds := time.monotonic() - started) >= self._limit:  # The tool has swallowed the interruption.
-                return None
-            self._slowest = max(self._slowest, seconds)
+        seconds = time.monotonic() - started
+        if result.error is ErrorCode.TIMEOUT or seconds >= limit:  # A tool can swallow the interruption.
+            return None
+        self._slowest = max(self._slowest, seconds)
         return result
 
     def _keep(self, call: PendingCall, proceed: Callable[[], ToolResult]) -> ToolResult:
@@ -126,4 +133,5 @@ def _origin(error: BaseException, tool: Tool | None) -> tuple[type, str]:
 
 
 def _described(error: BaseException, tool: Tool | None) -> str:
-    return f"{type(error).__name__}: {shorten(' '.join(text_of(error).split()), 200)}{_origin(error, tool)[1]}"
+    words = dict.fromkeys([type(error).__name__, shorten(" ".join(text_of(error).split()), 200)])
+    return ": ".join(words) + _origin(error, tool)[1]

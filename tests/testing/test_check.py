@@ -12,8 +12,8 @@ from pydantic import Field
 from specimens import CONTEXT, FAULTY, SOUND
 from support import ROOT
 
-from fcall import DefinitionError, FunctionRegistry, Tool, ToolError, tool
-from fcall.testing import check
+from fcall import DefinitionError, FunctionCallingAgent, FunctionRegistry, Tool, ToolError, tool
+from fcall.testing import ScriptedModel, check
 
 
 def findings(target, **options):
@@ -59,6 +59,30 @@ def test_the_error_lists_every_finding_of_every_tool_with_a_line_that_reproduces
     for finding in caught.value.findings:
         with pytest.raises((AssertionError, ZeroDivisionError, KeyError, ToolError)):
             eval(finding.reproduce, {"registry": registry, "check": check})
+
+
+@pytest.mark.parametrize("name", ["divide", "tool", "tools", "agent"])
+def test_the_line_that_reproduces_fits_the_kind_of_target(name):
+    divide = specimens.divide
+    scope = {
+        "divide": divide,
+        "tool": Tool(divide),
+        "tools": [divide],
+        "agent": FunctionCallingAgent(ScriptedModel([]), [divide]),
+    }
+    (finding,) = findings(scope[name], run=True, examples=5, waive=["description"])
+    with pytest.raises(ZeroDivisionError):
+        eval(finding.reproduce, {name: scope[name], "FunctionRegistry": FunctionRegistry})
+
+
+def test_a_recursion_that_is_too_deep_is_reported_with_an_input_that_fails_from_any_depth():
+    def depth(n: Annotated[int, Field(ge=0, le=100_000)]) -> int:
+        """Counts."""
+        return n and 1 + depth(n - 1)
+
+    (finding,) = findings(depth, run=True, examples=5)
+    with pytest.raises(RecursionError):
+        depth(**finding.input)
 
 
 def test_nothing_is_called_without_run():
@@ -157,7 +181,7 @@ def test_a_hang_is_found(is_async, in_thread):
 
 
 def test_a_tool_for_which_no_input_can_be_drawn_does_not_pass_in_silence():
-    schema = {"type": "string", "allOf": [{"pattern": "^a{9}"}, {"pattern": "z{9}$"}]}
+    schema = {"type": "string", "format": "uuid", "maxLength": 3}
     with pytest.warns(UserWarning, match="no valid input"):
         check(Tool(lambda x: None, description="Hard.", params={"x": schema}), examples=1)
 

@@ -37,10 +37,15 @@ def test_arguments_are_json_that_needs_no_repair(tool):
 def test_arguments_reach_optional_parameters_bounds_and_recursion():
     def grow(root: Tree): ...
 
-    assert find(arguments(book), lambda sent: sent.get("area") == "out" and sent["seats"] == 8).keys() == {
-        *("day", "seats", "area")
-    }
-    assert find(arguments(grow), lambda sent: any(child.get("children") for child in sent["root"].get("children", ())))
+    assert any(sent.get("area") == "out" and sent["seats"] == 8 for sent in sample(arguments(book), 100))
+    roots = [sent["root"] for sent in sample(arguments(grow), 30)]
+    assert any(child.get("children") for root in roots for child in root.get("children", ()))
+
+
+def test_hypothesis_shrinks_what_is_drawn():
+    def count(n: int, note: str = ""): ...
+
+    assert find(arguments(count), lambda sent: sent["n"] > 2) == {"n": 3}
 
 
 @settings(max_examples=40)
