@@ -48,7 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (FcallError, OSError) as error:
-        tell(f"fcall: error: {error}")
+        file = error.filename if isinstance(error, OSError) else None
+        tell(f"fcall: error: {file}: {getattr(error, 'strerror', '')}." if file else f"fcall: error: {error}")
         return 2
 
 

@@ -6,11 +6,14 @@ import argparse
 import json
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from fcall import PendingCall
 from fcall.cli.targets import UsageError, load
 from fcall.cli.terminal import printable, tell
+
+_TERMINAL = "CON" if sys.platform == "win32" else "/dev/tty"
 
 
 def add_context(parser: argparse.ArgumentParser) -> None:
@@ -34,12 +37,14 @@ def context_of(args: argparse.Namespace) -> Mapping[str, Any] | None:
     return context
 
 
-def approver(args: argparse.Namespace) -> Callable[[PendingCall], bool | str]:
+def approver(args: argparse.Namespace, *, stdin_is_spent: bool) -> Callable[[PendingCall], bool | str]:
     def ask(call: PendingCall) -> bool | str:
         """The arguments are shown whole, as they are after repair. The end of input is a no."""
         tell(printable(f"Allow {call.name}({call.text})? [y/N] ", one_line=True), end="")
-        answer = sys.stdin.readline() if sys.stdin else ""
-        if not (answer and sys.stdin.isatty()):
+        answer, is_echoed = "", False
+        with suppress(OSError, UnicodeError), open(_TERMINAL) if stdin_is_spent else nullcontext(sys.stdin) as source:
+            answer, is_echoed = (source.readline(), source.isatty()) if source else ("", False)
+        if not (answer and is_echoed):
             tell(answer.strip() or "no answer")
         return answer.strip().lower() in ("y", "yes") or "The user did not allow it."
 

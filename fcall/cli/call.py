@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
     sent = sys.stdin.read() if args.arguments == "-" else args.arguments
     keep_log_off_the_terminal()
     with prints_to_stderr():
-        result = registry.call(args.name, sent, context, approver(args))
+        result = registry.call(args.name, sent, context, approver(args, stdin_is_spent=args.arguments == "-"))
     for repair in result.repairs:
         tell(f"repaired: {repair}")
     if result.ok:

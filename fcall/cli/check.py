@@ -49,6 +49,6 @@ def run(args: argparse.Namespace) -> int:
 
 def _command(finding: Finding, args: argparse.Namespace) -> str:
     context = ["--context", args.context] if args.context else []
-    if finding.input is None or finding.rule == "default":
+    if finding.is_static:
         return shlex.join(["fcall", "check", args.target, *["--run", *context] * (finding.rule == "context")])
     return shlex.join(["fcall", "call", args.target, finding.tool, json.dumps(finding.input), *context])

@@ -29,10 +29,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     agent, context = _agent(args), context_of(args)
     prompt = sys.stdin.read() if args.prompt == "-" else args.prompt
+    approve = approver(args, stdin_is_spent=args.prompt == "-")
     keep_log_off_the_terminal()
     try:
         with prints_to_stderr():
-            output = agent.run(prompt, context=context, approve=approver(args)).output
+            output = agent.run(prompt, context=context, approve=approve).output
     except RunStopped as stop:
         tell(f"fcall: the run stopped: {stop}")
         return 1

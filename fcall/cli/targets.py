@@ -36,7 +36,9 @@ def registry_of(source: Any) -> FunctionRegistry:
     registry = FunctionRegistry()
     try:
         registry.include([source] if isinstance(source, Tool) else source)
-    except DefinitionError:
+    except DefinitionError as error:
+        if isinstance(source, ModuleType) and (names := _own_names(source)):
+            raise UsageError(f"{error} Or add :NAME to the target, one of: {names}.") from None
         if not callable(source):
             raise
         registry.register(source)
@@ -59,13 +61,15 @@ def load(target: str) -> Any:
     try:
         return reduce(getattr, name.split("."), module)
     except AttributeError:
-        known = [key for key, value in vars(module).items() if not key.startswith("_") and _is_own(value, module)]
-        raise UsageError(f"{place} has no {name!r}. It has: {', '.join(known[:20]) or 'no tools'}.") from None
+        raise UsageError(f"{place} has no {name!r}. It has: {_own_names(module) or 'no tools'}.") from None
 
 
-def _is_own(value: Any, module: ModuleType) -> bool:
-    holds_tools = isinstance(value, (FunctionRegistry, FunctionCallingAgent, Tool))
-    return holds_tools or getattr(value, "__module__", None) == module.__name__
+def _own_names(module: ModuleType) -> str:
+    def is_own(value: Any) -> bool:
+        holds_tools = isinstance(value, (FunctionRegistry, FunctionCallingAgent, Tool))
+        return holds_tools or getattr(value, "__module__", None) == module.__name__
+
+    return ", ".join([key for key, value in vars(module).items() if not key.startswith("_") and is_own(value)][:20])
 
 
 def _main_object(module: ModuleType, place: str) -> Any:

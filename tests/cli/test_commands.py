@@ -115,6 +115,7 @@ def test_a_file_may_be_in_a_package_or_have_the_name_of_another_module(fcall, tm
         ("list missing.module", "no module"),
         ("list shop:nope", "divide"),
         ("list shop:context", "no @tool member"),
+        ("list unmarked.py", "one of: add"),
         ("list broken.py", "broken.py, line 2"),
         ("schema shop --format cohere", "invalid choice"),
         ("call shop echo {} --context {user}", "not valid JSON"),
@@ -122,12 +123,13 @@ def test_a_file_may_be_in_a_package_or_have_the_name_of_another_module(fcall, tm
         ("check shop --waive divide:nope", "no rule 'nope'"),
         ("run shop:registry hi", "--model"),
         ("run shop:registry hi --model nope:x", "nope"),
-        ("diff missing.json shop", "missing.json"),
+        ("diff missing.json shop", "missing.json: No such file"),
         ("diff shop.py shop", "not what `fcall schema` prints"),
     ],
 )
 def test_a_mistake_exits_2_and_names_its_cause(fcall, line, words):
     write("broken.py", "x = 1\n1 / 0")
+    write("unmarked.py", "def add(a, b): ...")
     code, out, err = fcall(line)
     assert (code, out) == (2, "")
     assert words in err
@@ -156,7 +158,7 @@ def test_call_prints_the_result_alone_and_tells_of_repairs(fcall):
     code, out, err = fcall("call shop divide -", stdin="{a: '6', b: 3}")
     assert (code, out) == (0, "2.0\n")
     assert "repaired" in err
-    assert fcall(r"""call shop echo '{"text": "\u001b[2J"}' --context shop:context""")[1] == "ada: \\u001b[2J\n"
+    assert fcall(r"""call shop echo '{"text": "\u001b\u200f"}' --context shop:context""")[1] == "ada: \\u001b\\u200f\n"
 
 
 @pytest.mark.parametrize(
@@ -177,6 +179,14 @@ def test_only_a_yes_approves(fcall, tmp_path, line, more, stdin, runs):
     err = fcall(f"{line} {more}", stdin)[2]
     assert (tmp_path / "refunded").exists() == runs
     assert ("Allow refund(" in err) == (not more)
+
+
+def test_the_terminal_is_asked_when_standard_input_held_the_arguments(fcall, monkeypatch):
+    write("keyboard", "y\n")
+    monkeypatch.setattr("fcall.cli.asking._TERMINAL", "keyboard")
+    assert fcall("call shop refund -", "{order: 7}")[:2] == (0, "paid\n")
+    monkeypatch.setattr("fcall.cli.asking._TERMINAL", "missing")
+    assert fcall("call shop refund -", "{order: 7}")[0] == 1
 
 
 def test_run_shows_calls_and_prints_the_answer(fcall, monkeypatch):
