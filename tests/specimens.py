@@ -362,6 +362,8 @@ def named_classes(a: Annotated[str, Field(pattern=r"^\p{Greek}{2}[[:xdigit:]]\P{
 def subtypes(a: bool, at: datetime) -> tuple[int | str, date, complex, Sequence[int], Mapping[str, Iterator[int] | None]]:
     return a, at, 1, range(3), types.MappingProxyType({"a": iter([1])})
 @sound
+def bound_after_a_validator(n: Annotated[int, BeforeValidator(int), Field(gt=0, multiple_of=2)]) -> int: return n
+@sound
 def lenient(tags: Annotated[list[str], BeforeValidator(lambda v: v.split() if isinstance(v, str) else v)]) -> list[str]:
     return tags
 @sound

@@ -18,6 +18,8 @@ from pydantic_core import core_schema
 from fcall.tools.schema import DECIMAL_PATTERN, Schema, definition_name, map_children, walk
 
 _KEY_PATTERNS = {"int": r"^(0|-?[1-9]\d*)$", "float": r"^-?\d+(\.\d+)?$", "bool": "^(true|false)$"}
+_BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
+_BOUNDS["multiple_of"] = "multipleOf"
 _MOST_REMEMBERED = 2048
 _remembered: dict[Hashable, tuple[Schema, dict[str, Schema]]] = {}
 _lock = threading.Lock()
@@ -45,6 +47,9 @@ class _Truthful(GenerateJsonSchema):
 
     def sort(self, value: JsonSchemaValue, parent_key: str | None = None) -> JsonSchemaValue:
         return value
+
+    def encode_default(self, dft: Any) -> Any:
+        return dft if dft is None or type(dft) in (str, int, bool) else super().encode_default(dft)
 
     def dataclass_args_schema(self, schema: core_schema.DataclassArgsSchema) -> JsonSchemaValue:
         settable = [field for field in schema["fields"] if field.get("init", True)]
@@ -96,9 +101,11 @@ def schema_of(annotation: Any, local_names: Mapping[str, Any]) -> tuple[Schema, 
 
 def _generate(annotation: Any, local_names: Mapping[str, Any]) -> tuple[Schema, dict[str, Schema]]:
     # In a list, a model or enum is a definition like any other, so that its uses can be counted.
-    whole = adapter_for(list[annotation], local_names).json_schema(schema_generator=_Truthful)
+    whole = _Truthful().generate(core_schema.list_schema(adapter_for(annotation, local_names).core_schema))
     definitions = whole.get("$defs", {})
     for node in walk(whole):
+        for name in [name for name in _BOUNDS if type(node.get(name)) in (int, float)]:
+            node[_BOUNDS[name]] = node.pop(name)  # pydantic keeps its own name for a bound that follows a validator.
         tag = node.pop("discriminator", {}).get("propertyName")
         if "oneOf" in node:
             node["anyOf"] = node.pop("oneOf")
