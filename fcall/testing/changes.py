@@ -61,12 +61,16 @@ def simplest_call(tour: Tour) -> Arguments:
 
 
 def _valid_calls(old: Tour, new: Tour) -> Iterator[Arguments]:
-    """At each place: the old schema's edges, and what just misses the new one."""
+    """At each place: the old schema's edges, what just misses the new one, and keys that the new one has claimed."""
     misses: dict[Path, list[Any]] = {}
+    listed: dict[Path, list[str]] = {}
     for spot in new.spots():
         misses.setdefault(spot.path, []).extend(new.outside(spot.shape))
+        listed.setdefault(spot.path, []).extend(spot.shape.properties)
     for spot in old.spots():
         values = [*old.inside(spot.shape), *misses.get(spot.path, ()), *sample(old.drawer.shape(spot.shape), 20)]
+        for key in listed.get(spot.path, ()) if spot.shape.kind == "object" and spot.shape.is_mapping else ():
+            values += [values[0] | {key: value} for value in sample(old.drawer.values(spot.shape.member(key)), 20)]
         yield from filter(old.space.root.allows, map(spot.put, values))
 
 

@@ -225,6 +225,7 @@ def version(parameters):
         ("a: int", "a: int, b: str", "b is now required"),
         ("a: int = 1", "a: int", "a is now required"),
         ("a: int, b: bool = False", "a: int", "b is no longer accepted"),
+        ("**rest: int", "b: str = '', **rest: int", "b is narrower"),
         ("a: float", "a: int", "expected integer"),
         ("a: int | None", "a: int", "got null"),
         ("a: int", "a: conint(le=10**9)", '{"a": 1000000001}'),
