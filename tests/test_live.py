@@ -10,25 +10,28 @@ from fcall import FunctionCallingAgent, FunctionRegistry
 from fcall.models import model_from
 
 NAME = os.environ.get("FCALL_MODEL", "")
+# A small local model may never stop. Hosted ones differ in which of these they take.
+SETTINGS = {"temperature": 0, "max_tokens": 200} if NAME.startswith("http") else {}
 QUESTION = "What is the weather in Beijing?"
 pytestmark = pytest.mark.skipif(not NAME, reason="set FCALL_MODEL to test against a real model")
 
 
-def get_weather(location: str) -> str:
+def get_weather(location: str) -> dict:
     """Get the current weather of a city.
 
     :param location: City name.
     """
-    return f"{location}: sunny, 23 degrees Celsius"
+    # Given a sentence in place of JSON, SmolLM2-360M repeats its call until max_depth.
+    return {"city": location, "sky": "sunny", "celsius": 23}
 
 
 def agent(**settings):
-    steady = {"temperature": 0} if NAME.startswith("http") else {}
-    return FunctionCallingAgent(model_from(NAME, **steady, **settings), [get_weather])
+    return FunctionCallingAgent(model_from(NAME, **SETTINGS, **settings), [get_weather], max_depth=3)
 
 
 def assert_answered_from_the_tool(results, answer):
-    assert "beijing" in results[0].unwrap().lower()
+    assert "beijing" in results[0].unwrap()["city"].lower()
+    print(results[0].call, repr(answer))
     assert "23" in answer
 
 
@@ -54,7 +57,7 @@ def test_a_hand_written_sdk_loop_answers_from_the_tools_result(stream):
     if NAME.startswith("http"):
         url, _, model = NAME.partition("#")
         client = openai.OpenAI(base_url=url, api_key=os.environ.get("FCALL_API_KEY", "none"))
-        settings = {"model": model or client.models.list().data[0].id, "temperature": 0}
+        settings = {"model": model or client.models.list().data[0].id, **SETTINGS}
     elif NAME.startswith("openai:"):
         client, settings = openai.OpenAI(), {"model": NAME.partition(":")[2]}
     else:
