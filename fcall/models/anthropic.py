@@ -7,8 +7,9 @@ from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
+from fcall.errors import DefinitionError
 from fcall.extras import needs
-from fcall.formats import ToolList, anthropic
+from fcall.formats import ToolList, anthropic, objections
 from fcall.formats.choice import read_choice
 from fcall.formats.history import NATIVE, Message, native_of
 from fcall.formats.replay import with_legal_ids
@@ -66,6 +67,8 @@ class AnthropicMessages(PostingModel):
             settings["tool_choice"] = anthropic.tool_choice(choice) | serial
             if choice.names and not choice.forced_name:
                 tools = ToolList(tool for tool in tools if tool.wire_name in choice.names)
+        if self._endpoint.provider.name == "anthropic":
+            _check(tools)
         if system := [*anthropic.blocks_of(settings.pop("system", None)), *anthropic.system(messages)]:
             settings["system"] = (
                 system[0]["text"] if len(system) == 1 and system[0].keys() == {"type", "text"} else system
@@ -74,6 +77,15 @@ class AnthropicMessages(PostingModel):
             settings["stop_sequences"] = [stop] if isinstance(stop, str) else stop
         settings.setdefault("max_tokens", MAX_TOKENS + settings.get("thinking", {}).get("budget_tokens", 0))
         return {"messages": anthropic.write(with_legal_ids(messages, _CALL_ID)), **settings}, tools
+
+
+def _check(tools: ToolList) -> None:
+    """The API would refuse the whole request, and give only the tool's position."""
+    for tool in tools:
+        if "objections" not in tool.exports:
+            tool.exports["objections"] = objections(tool)
+        if found := tool.exports["objections"]:
+            raise DefinitionError(f"Tool {tool.name!r}: {found[0]}")
 
 
 def _native(message: Message) -> dict[str, Any]:

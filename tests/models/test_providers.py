@@ -126,6 +126,14 @@ def test_too_many_tools_are_refused_before_the_request(hosts, name, limit):
     assert hosts.requests == []
 
 
+def test_a_parameter_name_that_anthropic_refuses_is_named_before_the_request(hosts):
+    def weather(城市: str): ...
+
+    with pytest.raises(DefinitionError, match="'weather'.*'城市'"):
+        FunctionCallingAgent("anthropic:m", [add, weather]).run("Go.")
+    assert hosts.requests == []
+
+
 def test_a_history_fits_each_compatible_host(hosts):
     def look():
         return ToolOutput("Seen.", media=[Media(b"png", "image/png")])
