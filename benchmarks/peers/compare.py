@@ -1,6 +1,6 @@
 """fcall beside its peers: the same work, turn about, each in a process of its own, with every result checked.
 
-    python benchmarks/peers/compare.py [--rounds 7] [--only cold,define,simple,nested,small,large,tokens]
+    python benchmarks/peers/compare.py [--rounds 7] [--only cold,define,simple,...]
 
 The first run installs fcall and the peers in .venv-peers. A ratio is the peer's CPU time over fcall's in the same
 round; the table gives the median and the range.
@@ -26,8 +26,12 @@ TYPED = ["beta_tool", *FRAMEWORKS]  # toolregistry builds neither models nor dat
 WORK = {
     "cold": ("Cold start: import, 20 tools, export, one call", LAYERS, "cold", 20, "simple"),
     "define": ("Define and export, a tool", LAYERS, "define", 102, None),
-    "simple": ("One call, simple types", LAYERS, "call", 2, "simple"),
-    "nested": ("One call: nested model, date, list", TYPED, "call", 2, "nested"),
+    "simple": ("One call, simple types", LAYERS, "call", 0, "simple"),
+    "nested": ("One call: nested model, date, list", TYPED, "call", 0, "nested"),
+    "async": ("One call of an async tool", ["beta_tool", "openai_agents"], "call", 0, "awaited"),
+    "records": ("One call that returns 100 records", ["beta_tool"], "call", 0, "records"),
+    "text": ("One call with 1 MB of text", TYPED, "call", 0, "text"),
+    "models": ("One call with 1 MB of models", TYPED, "call", 0, "models"),
     "small": ("A loop turn: 20 tools, 10 turns", ["bare_sdk", *FRAMEWORKS], "loop", 20, "20-10-1"),
     "large": ("A loop turn: 100 tools, 40 turns, 4 calls", ["bare_sdk", *FRAMEWORKS], "loop", 100, "100-40-4"),
 }

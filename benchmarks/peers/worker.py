@@ -16,7 +16,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from workload import CALLS
+from workload import call_of
 
 
 def repeat(fn: Callable[..., Any], arguments: tuple[Any, ...], right: str, times: int) -> float:
@@ -67,8 +67,11 @@ def main(name: str, work: str, module: str, *more: str) -> Any:
         assert len(keys) == 1 or all(f'"{key}"' in schema for key in keys)  # pydantic-ai flattens a lone model.
     if work in ("define", "schemas"):
         return seconds / len(functions) if work == "define" else schemas
-    text, right = CALLS[more[0]]
+    text, right = call_of(more[0])
     call = contender.caller(tools, more[0])
+    if not isinstance(right, str):  # Each spaces its JSON in its own way.
+        assert json.loads(call(text)) == right
+        right = call(text)
     if work == "cold":
         repeat(call, (text,), right, 1)
         return time.process_time()

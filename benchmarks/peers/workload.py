@@ -1,6 +1,7 @@
 """The functions that every contender is given, as the source of a module."""
 
 import random
+from typing import Any
 
 HEADER = '''
 from datetime import date
@@ -35,6 +36,43 @@ def nested(address: Address, day: date, items: list[int]) -> str:
 
 FUNCTIONS = [simple, nested]
 '''
+MORE = '''
+ROWS = [{"id": n, "name": f"item {n}", "price": n / 4, "tags": ["a", "b"]} for n in range(100)]
+
+async def awaited(city: str, days: int, metric: bool = True) -> str:
+    """Forecast for a city.
+
+    Args:
+        city: The city's name.
+    """
+    return f"{city}:{days}:{metric}"
+
+def records(count: int) -> list[dict]:
+    """List items.
+
+    Args:
+        count: How many.
+    """
+    return ROWS[:count]
+
+def text(content: str, append: bool = False) -> str:
+    """Save a text.
+
+    Args:
+        content: What to save.
+    """
+    return str(len(content))
+
+def models(addresses: list[Address]) -> str:
+    """Save addresses.
+
+    Args:
+        addresses: What to save.
+    """
+    return str(len(addresses))
+
+FUNCTIONS += [awaited, records, text, models]
+'''
 CALLS = {
     "simple": ('{"city": "Oslo", "days": 3, "metric": false}', "Oslo:3:False"),
     "nested": (
@@ -42,12 +80,29 @@ CALLS = {
         "Oslo:2026-05-17:15",
     ),
 }
+CALLS["awaited"] = CALLS["simple"]
 WORDS = ["account", "budget", "channel", "device", "entry", "folder", "group", "hotel", "invoice", "label", "note"]
 
 
+def call_of(name: str) -> tuple[str, Any]:
+    """The arguments, and the right result."""
+    if name == "records":
+        return '{"count": 100}', [
+            {"id": n, "name": f"item {n}", "price": n / 4, "tags": ["a", "b"]} for n in range(100)
+        ]
+    if name == "text":
+        return '{"content": "' + "a line: of text\\n" * 60_000 + '"}', "960000"
+    if name == "models":
+        return '{"addresses": [' + ", ".join(['{"street": "1 Main St", "city": "Oslo"}'] * 25_000) + "]}", "25000"
+    return CALLS[name]
+
+
 def source(count: int, seed: int) -> str:
-    """`count` functions. Choices, bounds, enums and models are new in each, so that no cache can know them."""
-    rng, parts = random.Random(seed), [HEADER]
+    """`count` functions. Choices, bounds, enums and models are new in each, so that no cache can know them.
+
+    A count of 0 gives those that the single calls need.
+    """
+    rng, parts = random.Random(seed), [HEADER, MORE * (count == 0)]
     for number in range(count - 2):
         names = rng.sample(WORDS, rng.randint(1, 6))
         required = rng.randint(1, len(names))

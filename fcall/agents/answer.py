@@ -24,6 +24,7 @@ class _Flattened:
     wrapped: Parameters
     reserved: frozenset[str] = frozenset()
     is_json: bool = False
+    floats: bool = True
     defaults: dict[str, Any] = field(default_factory=dict)
 
     @property

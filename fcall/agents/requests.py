@@ -56,9 +56,9 @@ class Requests:
         request = yield from run.audience.around(self._prepared(request))
         if request.tools is tools:
             return Offer(registry, None, request)
-        removed = {tool.name for tool in tools if tool.name not in registry}  # while the steps ran
-        tools = ToolList.of(request.tools)
-        if removed:
+        before, tools = tools, ToolList.of(request.tools)
+        if registry.tools is not before:  # It changed while the steps ran.
+            removed = {tool.name for tool in before if tool.name not in registry}
             tools = ToolList(tool for tool in tools if tool.name not in removed)
         return Offer(self.registry.offering(tools), tuple(tool.name for tool in tools), replace(request, tools=tools))
 

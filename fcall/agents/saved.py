@@ -10,7 +10,7 @@ from typing import Any
 import jsonschema_rs
 
 from fcall.agents.runs import OpenReply, RunResult
-from fcall.errors import SavedRunError
+from fcall.errors import DefinitionError, SavedRunError
 from fcall.formats.history import closed
 from fcall.formats.reply import LLMResponse, Usage
 from fcall.tools.call import PendingCall, ToolCall
@@ -79,7 +79,11 @@ def _fields(saved: dict[str, Any]) -> dict[str, Any]:
     calls = {call["id"]: ToolCall(**call) for call in open["calls"]} if open else {}
     settled = messages[:-1] if open else messages
     unanswered = [call["id"] for call in messages[-1].get("tool_calls", ())] if open else []
-    if unanswered != list(calls) or len(closed(settled)) != len(settled):
+    try:
+        matched = unanswered == list(calls) and len(closed(settled)) == len(settled)
+    except DefinitionError:
+        matched = False
+    if not matched:
         raise ValueError("its calls and their results do not match")
     reply = open and LLMResponse(open["content"], list(calls.values()), stop=open["stop"])
     return {

@@ -102,7 +102,7 @@ def closed(history: Iterable[Any]) -> list[Message]:
     def close() -> None:
         messages.extend(result_messages([not_run(ToolCall(id, "")) for id in waiting]))
 
-    for message in map(plain, history):
+    for position, message in enumerate(map(plain, history)):
         if "role" not in message:
             raise DefinitionError("Each message in history needs a role, as in the OpenAI chat format.")
         if message["role"] != "tool":
@@ -113,6 +113,11 @@ def closed(history: Iterable[Any]) -> list[Message]:
                 message.pop("tool_calls", None)
         elif message.get("tool_call_id") in waiting:
             waiting.remove(message["tool_call_id"])
+        else:
+            raise DefinitionError(
+                f"history[{position}] is the result of a call, {message.get('tool_call_id')!r}, that the message before "
+                "it does not leave open. Cut a history before a user message, and keep each call with its one result."
+            )
         messages.append(message)
     close()
     return messages

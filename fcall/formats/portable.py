@@ -103,7 +103,7 @@ def _branches(schema: Any, root: Schema, always: bool, seen: set[int]) -> Iterat
 def with_items(schema: Schema) -> Schema:
     """OpenAI refuses an array that has no schema under `items`, also a tuple."""
     schema = map_children(schema, with_items)
-    if "array" in types_of(schema) and isinstance(schema.get("items", True), bool):
+    if "array" in schema.get("type", "") and isinstance(schema.get("items", True), bool):
         if schema.get("items") is False:
             length = len(schema.get("prefixItems", ()))
             schema["maxItems"] = min(length, schema.get("maxItems", length))

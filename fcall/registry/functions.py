@@ -23,7 +23,7 @@ from fcall.tools.middleware import Middleware, under_name
 from fcall.tools.options import RunningOptions, SharedOptions, ToolOptions, checked
 from fcall.tools.result import ToolResult
 from fcall.tools.running import run_plain
-from fcall.tools.steps import Steps, adrive, drive, settled
+from fcall.tools.steps import Steps, adrive, drive
 from fcall.tools.tool import Tool, as_tool
 
 if TYPE_CHECKING:
@@ -189,7 +189,11 @@ class FunctionRegistry:
             return drive(self._run(Batch([ToolCall(id, name, arguments)]), context, approve))[0]
         # With nothing to approve, wrap or tell, a batch would only validate and run.
         result = run_plain(entry.tool, (id, name, arguments), self, context or NO_CONTEXT, approve)
-        return result if isinstance(result, ToolResult) else drive(settled(result))
+        if isinstance(result, ToolResult):
+            return result
+        from fcall.tools.threads import block_on
+
+        return block_on(result)
 
     async def acall(
         self,
@@ -201,8 +205,8 @@ class FunctionRegistry:
         id: str = "",
     ) -> ToolResult:
         """`call` for async code."""
-        entry = self.catalog.exact(name)
-        tool = entry and not entry.middleware and entry.tool
+        entry = self.catalog.by_name.get(name)
+        tool = entry and not entry.removed and not entry.middleware and entry.tool
         if not tool or not tool.is_plain or tool.async_twin or self.listeners or CURRENT.get():
             return (await adrive(self._run(Batch([ToolCall(id, name, arguments)]), context, approve)))[0]
         work = tool, (id, name, arguments), self, context or NO_CONTEXT, approve

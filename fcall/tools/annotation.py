@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Hashable, Mapping
 from dataclasses import asdict
 from enum import Enum
-from typing import Any, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from annotated_types import BaseMetadata
 from pydantic import TypeAdapter
@@ -41,6 +41,11 @@ class _Truthful(GenerateJsonSchema):
     def build_schema_type_to_method(self) -> dict[Any, Any]:
         """pydantic's own takes longer than most schemas, as it lists a hundred methods to use two."""
         return _Methods(self)
+
+    @property
+    def mode(self) -> Literal["validation"]:
+        """A model's config can ask for the schema of its output, which is not what a tool takes."""
+        return "validation"
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False

@@ -21,6 +21,8 @@ from fcall.tools.subschema import Document
 from fcall.tools.syntax import MAX_BYTES, MAX_DEPTH, TOO_DEEP, Reader, TooMuchToMend, check_depth, effort_for
 
 _COLON = ord(":")
+_SHORT = 300
+"""Longer text is likely to hold a colon, and costly to read twice."""
 
 
 class Parameters(Protocol):
@@ -43,18 +45,18 @@ class Validator:
         self._tool_names, self._document = tool_names, document
         self._accepts, self._parameters, self._reserved = document.closed.accepts, parameters, parameters.reserved
         self._has_decimals = any(node.get("pattern") == DECIMAL_PATTERN for node in walk(parameters.schema))
-        self._read = exact_reader(parameters.schema, floats=parameters.floats) if parameters.is_json else None
-        self._build = None if self._read else parameters.build
+        self._exact = exact_reader(parameters.schema, floats=parameters.floats) if parameters.is_json else None
+        self._build = None if self._exact else parameters.build
 
     def validate(self, raw: Any) -> tuple[dict[str, Any], bytes, tuple[str, ...]]:
         """The values that the model gave, their JSON, and the repairs. Raises `ArgumentError`."""
         text = raw.encode() if type(raw) is str and raw.isascii() and len(raw) <= MAX_BYTES else as_bytes(raw)
-        if read := self._read:
+        if exact := self._exact:
             try:
-                values = read(text)
-                if text.count(_COLON) != len(values):  # Only with a colon to spare can a key have come twice.
-                    from_json(text, catch_duplicate_keys=True, cache_mode="keys")
-                return values, text, ()
+                # pydantic lets a repeated key pass, but with no colon to spare there is none.
+                if len(text) < _SHORT and len(values := exact.validate_json(text)) == text.count(_COLON):
+                    return values, text, ()
+                return exact.validate_python(from_json(text, catch_duplicate_keys=True, cache_mode="keys")), text, ()
             except ValueError:
                 pass
         return self._judge(raw, text)

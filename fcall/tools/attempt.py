@@ -63,8 +63,6 @@ def raised(error: BaseException, fn: Callable[..., Any]) -> Raised:
 
 
 def _read(value: Any, limit: int) -> Any:
-    if type(value) in READY:
-        return value
     if type(value) is CoroutineType or isinstance(value, (Awaitable, AsyncIterator)):
         return Later(value)
     if not isinstance(value, Iterator):
@@ -88,7 +86,9 @@ async def finish(outcome: Any, fn: Callable[..., Any], limit: int) -> Any:
     """Await what `start` left."""
     try:
         while type(outcome) is Later and (type(outcome.value) is CoroutineType or isinstance(outcome.value, Awaitable)):
-            outcome = _read(await outcome.value, limit)
+            if type(value := await outcome.value) in READY:
+                return value
+            outcome = _read(value, limit)
         if type(outcome) is not Later:
             return outcome
         items, trimmer, source = [], Trimmer(limit), outcome.value

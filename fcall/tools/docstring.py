@@ -33,6 +33,7 @@ _SPHINX = re.compile(
     rf"(?:\n(?P=indent)[a-z].*)*)\n?",
     re.M,
 )
+_NO_ENTRY = re.compile(rf"^(?!{_GOOGLE_ENTRY})", re.M)
 _SPHINX_TYPE = re.compile(rf"^(?P<indent> *):(?:type [^:\n]+|rtype):.*{_DEEPER}*\n?", re.M)
 _SPHINX_FIELD = re.compile(r"^:((?:returns?|raises?|yields?)\b[^:\n]*):", re.M)
 
@@ -46,9 +47,9 @@ def _google_parser() -> GoogleParser:
 
 def _google(body: str) -> Iterator[tuple[str, str | None]]:
     # Each line that starts no entry is indented, as the continuation of the entry before it.
-    lines = re.sub(rf"^(?!{_GOOGLE_ENTRY})", "    ", textwrap.dedent(body).strip(), flags=re.M)
+    lines = _NO_ENTRY.sub("    ", textwrap.dedent(body).strip())
     if not lines.startswith(" "):
-        for entry in _google_parser().parse("\nArgs:\n" + textwrap.indent(lines, "    ")).params:
+        for entry in _google_parser().parse("\nArgs:" + f"\n{lines}".replace("\n", "\n    ")).params:
             yield entry.arg_name, entry.description
 
 
@@ -82,7 +83,7 @@ def _bare(name: str) -> str:
 def read_docstring(text: str) -> tuple[str, dict[str, str]]:
     """The description, and the text of each parameter by name. A section that cannot be read stays in the first."""
     described: dict[str, str] = {}
-    text = "\n".join(line.rstrip() for line in text.splitlines())
+    text = "\n".join(map(str.rstrip, text.splitlines()))
     if "\n" not in text and not text.startswith(":"):
         return text.strip(), described
     for sign, section, entries in _STYLES:
@@ -93,4 +94,4 @@ def read_docstring(text: str) -> tuple[str, dict[str, str]]:
                 text = text.replace(match[0], "", 1)
     if "\n:" in "\n" + text:
         text = _SPHINX_FIELD.sub(lambda field: field[1][0].upper() + field[1][1:] + ":", _SPHINX_TYPE.sub("", text))
-    return re.sub(r"\n{3,}", "\n\n", text).strip(), described
+    return (re.sub(r"\n{3,}", "\n\n", text.strip()) if "\n\n\n" in text else text.strip()), described

@@ -5,7 +5,6 @@ Such a reader accepts nothing that the schema refuses. It may refuse more, since
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from pydantic_core import SchemaValidator, core_schema
@@ -29,10 +28,10 @@ class _NotExact(Exception):
     pass
 
 
-def exact_reader(schema: Schema, *, floats: bool) -> Callable[[bytes], dict[str, Any]] | None:
-    """A function that raises `ValueError` for what it refuses. With `floats`, 2 for a number is read as 2.0."""
+def exact_reader(schema: Schema, *, floats: bool) -> SchemaValidator | None:
+    """None if there is none for this schema. With `floats`, 2 for a number is read as 2.0."""
     try:
-        return SchemaValidator(_translated(schema, floats), _CONFIG).validate_json
+        return SchemaValidator(_translated(schema, floats), _CONFIG)
     except _NotExact:
         return None
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from fcall.tools.schema import Schema
 
 _TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
+_NULL = {"type": "null"}
 _NUMERIC = {
     "Ge": ("ge", "minimum"),
     "Gt": ("gt", "exclusiveMinimum"),
@@ -22,23 +24,25 @@ _BOUNDS = {
 }
 
 
-def plain_schema(annotation: Any) -> Schema | None:
-    """What pydantic would export, or None if that takes pydantic."""
+def plain_schema(annotation: Any, rich: Callable[[Any], Schema]) -> Schema:
+    """What pydantic would export. `rich` gives the schema of each part that takes pydantic."""
     if type(annotation) is type:
-        return {"type": _TYPES[annotation]} if annotation in _TYPES else None
+        return {"type": _TYPES[annotation]} if annotation in _TYPES else rich(annotation)
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is Literal and len(kinds := set(map(type, arguments))) == 1 and kinds < {str, int}:
         choices = {"enum": list(arguments)} if len(arguments) > 1 else {"const": arguments[0]}
         return {**choices, "type": _TYPES[kinds.pop()]}
-    if origin is list and arguments:
-        return {"type": "array", "items": items} if (items := plain_schema(arguments[0])) else None
-    if origin is dict and arguments[:1] == (str,):
-        return {"type": "object", "additionalProperties": values} if (values := plain_schema(arguments[-1])) else None
+    if origin is list and len(arguments) == 1:
+        return {"type": "array", "items": plain_schema(arguments[0], rich)}
+    if origin is dict and arguments[:-1] == (str,):
+        return {"type": "object", "additionalProperties": plain_schema(arguments[1], rich) or True}
     if (origin is Union or origin is UnionType) and arguments[1:] == (type(None),):
-        return {"anyOf": [value, {"type": "null"}]} if (value := plain_schema(arguments[0])) else None
-    if origin is Annotated and get_origin(arguments[0]) is not Literal:
-        return _bounded(schema, arguments[1:]) if (schema := plain_schema(arguments[0])) else None
-    return {} if annotation is Any else None
+        value = plain_schema(arguments[0], rich)
+        options = value["anyOf"] if value.keys() == {"anyOf"} else [value]
+        return {"anyOf": [*(option for option in options if option != _NULL), dict(_NULL)]} if value else {}
+    if origin is Annotated and (get_origin(arguments[0]) or arguments[0]) in (*_TYPES, list):
+        return _bounded(plain_schema(arguments[0], rich), arguments[1:]) or rich(annotation)
+    return {} if annotation is Any else rich(annotation)
 
 
 def _bounded(schema: Schema, constraints: tuple[Any, ...]) -> Schema | None:

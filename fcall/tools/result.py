@@ -108,8 +108,12 @@ class ToolResult:
         raise self.exception if isinstance(self.exception, Exception) else ToolError(self.content)
 
 
-Sent = tuple[str, str, RawArguments]
-"""What a `ToolCall` is made of."""
+Sent = ToolCall | tuple[str, str, RawArguments]
+"""A call, or what it is made of."""
+
+
+def as_call(sent: Sent) -> ToolCall:
+    return sent if isinstance(sent, ToolCall) else ToolCall(*sent)
 
 
 def succeeded(sent: Sent, content: str, value: Any) -> ToolResult:
@@ -121,5 +125,5 @@ def succeeded(sent: Sent, content: str, value: Any) -> ToolResult:
 
 
 _new = object.__new__
-ToolResult.call = _call = cached_property(lambda result: ToolCall(*result._sent))  # type: ignore[assignment, misc]
+ToolResult.call = _call = cached_property(lambda result: as_call(result._sent))  # type: ignore[assignment]
 _call.__set_name__(ToolResult, "call")

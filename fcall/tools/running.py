@@ -16,7 +16,7 @@ from fcall.tools.cache import MISS, cache_key
 from fcall.tools.call import Caller, PendingCall, ToolCall
 from fcall.tools.encoding import encode, error_result
 from fcall.tools.failure import text_of
-from fcall.tools.result import ErrorCode, Sent, ToolOutput, ToolResult, succeeded
+from fcall.tools.result import ErrorCode, Sent, ToolOutput, ToolResult, as_call, succeeded
 from fcall.tools.signature import EMPTY, fault
 from fcall.tools.steps import IS_ASYNC, Step, Steps
 from fcall.tools.tool import Tool
@@ -24,7 +24,6 @@ from fcall.tools.tool import Tool
 log = logging.getLogger("fcall")
 
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.1, 5.0
-Rest = Awaitable[ToolResult]
 
 
 @dataclass(slots=True)
@@ -61,7 +60,9 @@ def validate(tool: Tool, call: ToolCall, caller: Caller) -> Job | ToolResult:
         return _refusal(tool, call, error)
 
 
-def run_plain(tool: Tool, sent: Sent, registry: Any, context: Mapping[str, Any], approve: Any) -> ToolResult | Rest:
+def run_plain(
+    tool: Tool, sent: tuple[str, str, Any], registry: Any, context: Mapping[str, Any], approve: Any
+) -> ToolResult | Awaitable[ToolResult]:
     """`validate` and `run` for a tool that has no options. Of an async tool, this leaves the rest to be awaited."""
     validator, signature, limit = tool.validator, tool.signature, tool.max_chars
     injected = _inject(tool, sent, registry, context, approve) if signature.injected else None
@@ -75,11 +76,11 @@ def run_plain(tool: Tool, sent: Sent, registry: Any, context: Mapping[str, Any],
         outcome = start(tool.fn, *signature.arrange(values, injected), limit)
     if type(outcome) in READY and not repairs:
         return succeeded(sent, encode(outcome, limit), outcome)
-    return (_rest if type(outcome) is Later else _conclude)(tool, ToolCall(*sent), outcome, text, repairs)
+    return (_rest if type(outcome) is Later else _conclude)(tool, sent, outcome, text, repairs)
 
 
-async def _rest(tool: Tool, call: ToolCall, outcome: Any, text: bytes, repairs: tuple[str, ...]) -> ToolResult:
-    return _conclude(tool, call, await finish(outcome, tool.fn, tool.max_chars), text, repairs)
+async def _rest(tool: Tool, sent: Sent, outcome: Any, text: bytes, repairs: tuple[str, ...]) -> ToolResult:
+    return _conclude(tool, sent, await finish(outcome, tool.fn, tool.max_chars), text, repairs)
 
 
 def _refusal(tool: Tool, call: ToolCall, error: BaseException) -> ToolResult:
@@ -88,11 +89,11 @@ def _refusal(tool: Tool, call: ToolCall, error: BaseException) -> ToolResult:
     return _failure(tool, call, Raised(error))  # A user's validator has crashed.
 
 
-def _inject(tool: Tool, call: ToolCall | Sent, registry: Any, context: Mapping[str, Any], approve: Any) -> dict[str, Any]:
+def _inject(tool: Tool, sent: Sent, registry: Any, context: Mapping[str, Any], approve: Any) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for name, annotation, default in tool.signature.injected:
         if annotation is ToolCall:
-            values[name] = call if isinstance(call, ToolCall) else ToolCall(*call)
+            values[name] = as_call(sent)
         elif annotation is Caller:
             values[name] = Caller(registry, context, approve)
         elif name in context:
@@ -138,10 +139,11 @@ async def _sleep(seconds: float) -> None:
     await asyncio.sleep(seconds)
 
 
-def _conclude(tool: Tool, call: ToolCall, outcome: Any, text: bytes, repairs: tuple[str, ...]) -> ToolResult:
+def _conclude(tool: Tool, sent: Sent, outcome: Any, text: bytes, repairs: tuple[str, ...]) -> ToolResult:
     """Encode a function's value or failure."""
     if type(outcome) in READY and not repairs:
-        return ToolResult(call, encode(outcome, tool.max_chars), outcome)
+        return succeeded(sent, encode(outcome, tool.max_chars), outcome)
+    call = as_call(sent)
     notes: dict[str, Any] = {"repairs": repairs, "mended": text.decode()} if repairs else {}
     if type(outcome) is Raised:
         return _failure(tool, call, outcome, **notes)

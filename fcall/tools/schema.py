@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -25,17 +24,19 @@ def map_children(schema: Schema, change: Callable[[Schema], Any]) -> Schema:
 
     Only keywords are followed, so a property called `title` or a default that looks like a schema is safe.
     """
-
-    def each(child: Any) -> Any:
-        if isinstance(child, list):
-            return [each(item) for item in child]
-        return change(child) if isinstance(child, dict) else child
-
-    copy = dict(schema)
-    for keyword in _NESTED.intersection(schema):
-        value = schema[keyword]
-        copy[keyword] = {name: each(child) for name, child in value.items()} if keyword in _MAPS else each(value)
+    copy = schema.copy()
+    for keyword in schema:
+        if keyword in _NESTED:
+            copy[keyword] = _changed(schema[keyword], change, keyword in _MAPS)
     return copy
+
+
+def _changed(value: Any, change: Callable[[Schema], Any], is_map: bool) -> Any:
+    if is_map:
+        return {name: change(child) if isinstance(child, dict) else child for name, child in value.items()}
+    if isinstance(value, list):
+        return [change(child) if isinstance(child, dict) else child for child in value]
+    return change(value) if isinstance(value, dict) else value
 
 
 def walk(schema: Schema) -> Iterator[Schema]:
@@ -55,11 +56,11 @@ def definition_name(schema: Schema) -> str:
 
 def compact(root: Schema, definitions: dict[str, Schema]) -> Schema:
     """Inline each definition that has one use, close objects, and drop titles and defaults that may be secret."""
-    uses = Counter[str]()
+    uses: dict[str, int] = {}
     waiting = [root] if definitions else []
     for schema in waiting:
         for name in filter(None, map(definition_name, walk(schema))):
-            uses[name] += 1
+            uses[name] = uses.get(name, 0) + 1
             if uses[name] == 1:
                 waiting.append(definitions[name])
 
@@ -67,14 +68,14 @@ def compact(root: Schema, definitions: dict[str, Schema]) -> Schema:
         return {keyword: value for keyword, value in definitions[name].items() if keyword != "title"}
 
     def tidy(schema: Schema) -> Schema:
-        if uses[name := definition_name(schema)] == 1:
+        if uses and uses.get(name := definition_name(schema)) == 1:
             return tidy(body(name) | {keyword: value for keyword, value in schema.items() if keyword != "$ref"})
         schema = map_children(schema, tidy)
         if "properties" in schema:
             schema.setdefault("additionalProperties", False)
         if "default" in schema and not _may_show(schema["default"], schema, definitions):
             del schema["default"]
-        return _merge_null(schema)
+        return _merge_null(schema) if "anyOf" in schema else schema
 
     result = tidy(root)
     if shared := {name: tidy(body(name)) for name in sorted(uses) if uses[name] > 1}:

@@ -7,8 +7,8 @@ import re
 import sys
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from functools import partial
-from types import MethodType, SimpleNamespace, UnionType
+from functools import lru_cache, partial
+from types import CodeType, MethodType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from fcall.errors import DefinitionError
@@ -92,9 +92,10 @@ def read_signature(
                 raise fault(tool, given.name, f"its annotation cannot be resolved ({error})") from error
             annotation = Any
         parameter, marked = Parameter(given.name, annotation, given.default), _mentions_injected(annotation)
-        if given.kind is given.VAR_KEYWORD:
+        kind = given.kind
+        if kind is given.VAR_KEYWORD:
             keywords = parameter
-        elif given.kind is given.VAR_POSITIONAL:
+        elif kind is given.VAR_POSITIONAL:
             variadic = None if given.name.strip("_") in ("", "args") and annotation is Any else parameter
         elif given.name in inject or (marked and _is_injected(annotation)):
             injected.append(parameter._replace(annotation=_bare(annotation)))
@@ -104,9 +105,9 @@ def read_signature(
             raise fault(tool, "self", "a method needs its object; register `obj.method`, or include `obj`")
         else:
             named.append(parameter)
-        if given.kind <= given.POSITIONAL_OR_KEYWORD:
+        if kind <= given.POSITIONAL_OR_KEYWORD:
             leading.append(parameter)
-        if given.kind is given.POSITIONAL_ONLY:
+        if kind is given.POSITIONAL_ONLY:
             only_by_position.append(parameter)
 
     for name in sorted({*inject} - {parameter.name for parameter in injected}):
@@ -147,10 +148,12 @@ def _inspect(fn: Callable[..., Any], tool: str, typed: bool) -> inspect.Signatur
 def _resolve(annotation: Any, global_names: dict[str, Any], local_names: dict[str, Any]) -> Any:
     if annotation is EMPTY:
         return Any
-    if not _has_text(annotation):
+    if type(annotation) is type or not _has_text(annotation):
         return annotation
     holder = SimpleNamespace(__annotations__={"it": annotation})
     try:
+        if type(annotation) is str and not _has_text(found := eval(_compiled(annotation), global_names, local_names)):
+            return found
         return get_type_hints(holder, global_names, local_names, include_extras=True)["it"]
     except Exception:
         # The type of an injected value is often imported for type checkers alone.
@@ -159,6 +162,12 @@ def _resolve(annotation: Any, global_names: dict[str, Any], local_names: dict[st
             raise
         known = [kind for kind in (ToolCall, Caller) if re.search(rf"\b{kind.__name__}\b", written)]
         return Annotated[known[0] if known else Any, _FromContext]
+
+
+@lru_cache(maxsize=1024)
+def _compiled(annotation: str) -> CodeType:
+    """A postponed annotation, as typing would compile it again for each parameter."""
+    return compile(annotation, "<annotation>", "eval")
 
 
 def _has_text(annotation: Any) -> bool:
@@ -188,6 +197,8 @@ def _bare(annotation: Any) -> Any:
 def _mentions_injected(annotation: Any) -> bool:
     if type(annotation) is type or type(annotation) is str:
         return annotation is _FromContext
+    if getattr(annotation, "__origin__", None) is Literal:
+        return False
     return any(map(_mentions_injected, get_args(annotation))) or _is_injected(annotation)
 
 

@@ -90,13 +90,18 @@ async def to_thread(fn: Callable[..., T], *args: Any) -> T:
         except BaseException as error:
             outcome = None, error
         with suppress(RuntimeError):  # The loop may have closed.
-            loop.call_soon_threadsafe(lambda: future.done() or future.set_result(outcome))
+            loop.call_soon_threadsafe(_deliver, future, outcome)
 
     _background.start(partial(copy_context().run, work))
     value, error = await future
     if error is not None:
         raise error
     return value  # type: ignore[no-any-return]
+
+
+def _deliver(future: asyncio.Future[T], outcome: T) -> None:
+    if not future.done():
+        future.set_result(outcome)
 
 
 def on_loop(awaitable: Awaitable[T]) -> Future[T]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from fcall.tools.fields import read_fields
@@ -53,8 +53,9 @@ class TypedParameters:
         return compact(root, self._definitions)
 
     def _schema_of(self, name: str, annotation: Any) -> Schema:
-        if (schema := plain_schema(annotation)) is not None:
-            return schema
+        return plain_schema(annotation, partial(self._rich_schema_of, name))
+
+    def _rich_schema_of(self, name: str, annotation: Any) -> Schema:
         from fcall.tools.annotation import adopt, schema_of  # pydantic takes longer to import than all of fcall.
 
         self.is_json = False

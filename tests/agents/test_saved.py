@@ -74,7 +74,7 @@ def test_any_damage_gets_a_clear_error():
     damaged = ["", "[]", "null", text[:-1], b"\xff", "[" * 100_000, None]
     damaged += [json.dumps(saved | {key: 0.5}) for key in saved]
     damaged += [json.dumps({k: v for k, v in saved.items() if k != key}) for key in saved]
-    damaged += [json.dumps(saved | {"messages": saved["messages"][:n] + saved["messages"][n + 1 :]}) for n in (2, 5)]
+    damaged += [json.dumps(saved | {"messages": saved["messages"][:n] + saved["messages"][n + 1 :]}) for n in (1, 2, 5)]
     damaged += [json.dumps(saved | {"open": None}), text.replace('"failed"', '"odd"')]
     for each in damaged:
         with pytest.raises(SavedRunError, match="damaged"):

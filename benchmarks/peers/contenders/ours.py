@@ -10,7 +10,10 @@ def define(functions: list[Any]) -> tuple[Any, list[Any]]:
 
 
 def caller(tools: Any, name: str) -> Callable[[str], Any]:
-    return lambda text: tools.call(name, text).content
+    async def awaited(text: str) -> Any:
+        return (await tools.acall(name, text)).content
+
+    return awaited if name == "awaited" else lambda text: tools.call(name, text).content
 
 
 def runner(functions: list[Any], url: str, model: str) -> Callable[[], Any]:
