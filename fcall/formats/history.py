@@ -115,8 +115,8 @@ def closed(history: Iterable[Any]) -> list[Message]:
             waiting.remove(message["tool_call_id"])
         else:
             raise DefinitionError(
-                f"history[{position}] is the result of a call, {message.get('tool_call_id')!r}, that the message before "
-                "it does not leave open. Cut a history before a user message, and keep each call with its one result."
+                f"history[{position}] is the result of a call, {message.get('tool_call_id')!r}, that is not open "
+                "there. Cut a history before a user message, and keep each call with its one result."
             )
         messages.append(message)
     close()

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Annotated, Any
 
 import pydantic
-from pydantic_core import SchemaValidator, core_schema
+from pydantic_core import SchemaValidator, core_schema, to_json
 from typing_extensions import TypedDict
 
 from fcall.tools.annotation import adapter_for
@@ -28,7 +28,7 @@ def builder(fields: list[Field], extra: Parameter | None, local_names: Mapping[s
         hints[field.name] = Annotated[hint, field.fill] if field.fill else hint
     others = {"extra_items": extra.annotation} if extra else {}
     adapter = adapter_for(TypedDict("Arguments", hints, total=False, **others), local_names)  # type: ignore[operator]
-    guarded = _guard_unions(adapter.core_schema)
+    guarded = _fitted(adapter.core_schema)
     validator = adapter.validator
     if guarded != adapter.core_schema:
         # Without the flag, which pydantic's own rebuilds pass too, a model keeps its unguarded validator.
@@ -37,23 +37,54 @@ def builder(fields: list[Field], extra: Parameter | None, local_names: Mapping[s
     return partial(validator.validate_json, strict=False)
 
 
-def _guard_unions(schema: Any) -> Any:
-    """Keep pydantic from giving a union's value to a member that the JSON Schema would not give it to.
-
-    Unguarded, `date | str` reads "86400" as a date, and `Literal[1] | bool` reads true as 1.
-    """
+def _fitted(schema: Any) -> Any:
+    """A copy of pydantic's schema that reads JSON as the exported one describes it."""
     if type(schema) is list:
-        return [_guard_unions(item) for item in schema]
+        return [_fitted(item) for item in schema]
     if type(schema) is not dict:
         return schema
     kind = schema.get("type")
     as_is = ("default", "metadata", "serialization") if type(kind) is str else ()
-    copy = {key: value if key in as_is else _guard_unions(value) for key, value in schema.items()}
-    if kind == "union":
-        members = [member[0] if type(member) is tuple else member for member in copy["choices"]]
-        if any(member["type"] in _TEMPORAL for member in members) or sum(map(_takes_one, members)) > 1:
-            copy["choices"] = [_guard_member(member) for member in members]
-    return copy
+    copy = {key: value if key in as_is else _fitted(value) for key, value in schema.items()}
+    return _RULES[kind](copy) if type(kind) is str and kind in _RULES else copy
+
+
+def _guard_union(schema: Any) -> Any:
+    """Unguarded, `date | str` reads "86400" as a date, and `Literal[1] | bool` reads true as 1."""
+    members = [member[0] if type(member) is tuple else member for member in schema["choices"]]
+    if any(member["type"] in _TEMPORAL for member in members) or sum(map(_takes_one, members)) > 1:
+        schema["choices"] = [_guard_member(member) for member in members]
+    return schema
+
+
+def _choose_by_json(schema: Any) -> Any:
+    """pydantic exports a choice such as a date or an enum's member as JSON, but takes only the Python value."""
+    choices = schema.get("expected") or [member.value for member in schema["members"]]
+    if all(choice is None or isinstance(choice, (str, int, float)) for choice in choices):
+        return schema
+    by_json = {to_json(choice): choice for choice in reversed(choices)}
+    reference = schema.pop("ref", None)
+    return core_schema.no_info_before_validator_function(
+        lambda value: by_json.get(to_json(value), value), schema, ref=reference
+    )
+
+
+def _take_names_for_paths(schema: Any) -> Any:
+    """pydantic exports a field whose alias is a path under its own name, but does not look there."""
+    fields = schema["fields"]
+    for name, field in fields.items() if type(fields) is dict else [(field["name"], field) for field in fields]:
+        if type(alias := field.get("validation_alias")) is list:
+            paths = alias if type(alias[0]) is list else [alias]
+            if type(alias[0]) is not list or all(len(path) > 1 for path in paths):
+                field["validation_alias"] = [*paths, [name]]
+    return schema
+
+
+_RULES = {
+    "union": _guard_union,
+    **dict.fromkeys(("literal", "enum"), _choose_by_json),
+    **dict.fromkeys(("model-fields", "typed-dict", "dataclass-args"), _take_names_for_paths),
+}
 
 
 def _takes_one(member: Any) -> bool:

@@ -8,6 +8,7 @@ import sqlite3
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date
 from enum import Enum
 from typing import Annotated, Any, Literal, Optional
 
@@ -16,7 +17,7 @@ import pytest
 from annotated_types import Ge, Gt, Le, Lt, MaxLen, MinLen
 from hypothesis import given
 from hypothesis import strategies as st
-from pydantic import AfterValidator, BaseModel, Field, create_model
+from pydantic import AfterValidator, AliasPath, BaseModel, Field, create_model
 from support import call_once, run_python
 from typing_extensions import NotRequired, TypedDict, Unpack
 
@@ -424,3 +425,46 @@ def test_importing_fcall_and_calling_a_plain_tool_loads_nothing_heavy():
     """
     heavy = {"pydantic", "openai", "anthropic", "asyncio", "hypothesis", "fcall.testing", "fcall.toolkits", "fcall.cli"}
     assert not heavy.intersection(run_python(code).split())
+
+
+class Quarter(Enum):
+    FIRST = date(2026, 1, 1)
+
+
+class Size(Enum):
+    SMALL = (640, 480)
+
+
+class Mood(Enum):
+    GLAD = "glad"
+    SAD = "sad"
+
+
+class Glad(BaseModel):
+    mood: Literal[Mood.GLAD]
+
+
+class Sad(BaseModel):
+    mood: Literal[Mood.SAD]
+
+
+class Deep(BaseModel):
+    first: int = Field(validation_alias=AliasPath("numbers", 0))
+
+
+@pytest.mark.parametrize(
+    ("annotation", "sent", "value"),
+    [
+        (Quarter, "2026-01-01", Quarter.FIRST),
+        (tuple[Size, Size], [[640, 480], [640, 480]], (Size.SMALL, Size.SMALL)),
+        (Literal[Mood.GLAD, "other"], "glad", Mood.GLAD),
+        (Literal[b"x"], "x", b"x"),
+        (Annotated[Glad | Sad, Field(discriminator="mood")], {"mood": "sad"}, Sad(mood=Mood.SAD)),
+        (Deep, {"first": 1}, Deep(numbers=[1])),
+    ],
+)
+def test_what_the_schema_asks_for_is_taken_where_pydantic_alone_would_refuse_it(annotation, sent, value):
+    def f(x): ...
+
+    f.__annotations__["x"] = annotation
+    assert Tool(f).validate({"x": sent}) == {"x": value}
