@@ -139,8 +139,8 @@ def compile_schema(tool: str, schema: Schema, *, typed: bool) -> Document:
 def _objections(error: ValidationError, data: Any) -> Iterator[Fault]:
     """What pydantic refuses although the schema allows it: users' validators, and rules that no keyword states."""
     for item in error.errors(include_url=False, include_input=False)[: MOST_PROBLEMS * 4]:
-        if item["type"] == "union_tag_invalid":
-            continue
+        if item["type"] == "union_tag_invalid" and item["ctx"]["discriminator"] == "fits()":
+            continue  # It is from a guard in `building`, and another member has the reason.
         message, cause = item["msg"], item.get("ctx", {}).get("error")
         if isinstance(cause, BaseException) and (trace := cause.__traceback__):
             message = str(cause) if raised_in(cause, trace.tb_frame.f_globals) else f"refused ({type(cause).__name__})"

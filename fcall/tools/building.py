@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping
 from datetime import date, time, timedelta
+from enum import Enum
 from functools import partial
 from typing import Annotated, Any
 
@@ -69,6 +70,12 @@ def _choose_by_json(schema: Any) -> Any:
     )
 
 
+def _tag_by_json(schema: Any) -> Any:
+    members = schema["choices"]
+    schema["choices"] = {tag.value: members[tag] for tag in members if isinstance(tag, Enum)} | members
+    return schema
+
+
 def _take_names_for_paths(schema: Any) -> Any:
     """pydantic exports a field whose alias is a path under its own name, but does not look there."""
     fields = schema["fields"]
@@ -82,6 +89,7 @@ def _take_names_for_paths(schema: Any) -> Any:
 
 _RULES = {
     "union": _guard_union,
+    "tagged-union": _tag_by_json,
     **dict.fromkeys(("literal", "enum"), _choose_by_json),
     **dict.fromkeys(("model-fields", "typed-dict", "dataclass-args"), _take_names_for_paths),
 }
