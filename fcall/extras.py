@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,6 +15,8 @@ def needs(extra: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
+        if extra == "mcp" and sys.version_info < (3, 11):
+            raise MissingExtraError("MCP needs Python 3.11 or later, as its SDK does.") from error
         raise MissingExtraError(
             f'This needs the {extra!r} extra ({error}). In fcall\'s folder, run: pip install ".[{extra}]". '
             f'From git: pip install "fcall-toolkit[{extra}] @ git+URL".'

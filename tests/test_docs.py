@@ -27,6 +27,8 @@ def plain_text(request):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda page: page.name)
 def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
+    if page.name == "mcp.md":
+        pytest.importorskip("mcp", reason="the mcp extra needs Python 3.11")
     script = tmp_path / "page.py"
     script.write_text("\n".join(BLOCK.findall(page.read_text("utf-8"))) + "\nprint('reached the end')", "utf-8")
     monkeypatch.chdir(tmp_path)

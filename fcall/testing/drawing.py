@@ -5,13 +5,18 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from fractions import Fraction
+from functools import cache
 from itertools import cycle, islice
 from random import Random
 from typing import Any
 
-from hypothesis import HealthCheck, given, reject, settings
+from hypothesis import HealthCheck, currently_in_test_context, given, reject, settings
+from hypothesis import seed as seeded
 from hypothesis import strategies as st
+from hypothesis.errors import Unsatisfiable
 
 from fcall.testing.space import Place, Shape
 from fcall.testing.texts import WORDS, decimals, matching, texts
@@ -163,16 +168,39 @@ def sample(values: Values, count: int, seed: int = 0) -> list[Any]:
 
     hypothesis's own search also draws the constants of whatever modules are loaded, so two runs of it can differ.
     """
-    drawn: list[Any] = []
+    if currently_in_test_context():  # hypothesis refuses a test within a test, on one thread.
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(sample, values, count, seed).result()
+    return [] if values.is_empty or not count else (_from_bytes if _bytes_serve() else _searched)(values, count, seed)
 
-    @settings(database=None, deadline=None, suppress_health_check=list(HealthCheck))
+
+@cache
+def _bytes_serve() -> bool:
+    """From bytes, the releases of hypothesis for Python 3.10 draw no integer whose range lies far from 0."""
+    return bool(_from_bytes(st.integers(8, 9), 1, 0))
+
+
+def _keeper(values: Values, count: int, drawn: list[Any]) -> Any:
+    @settings(database=None, deadline=None, suppress_health_check=list(HealthCheck), max_examples=count)
     @given(values)
     def keep(value: Any) -> None:
         drawn.append(value)
 
-    random = Random(seed)
-    for tries in range(0 if values.is_empty else 3 * count + 50):
+    return keep
+
+
+def _from_bytes(values: Values, count: int, seed: int) -> list[Any]:
+    drawn: list[Any] = []
+    keep, random = _keeper(values, count, drawn), Random(seed)
+    for tries in range(3 * count + 50):
         if len(drawn) == count or (tries == 20 and not drawn):
             break
-        keep.hypothesis.fuzz_one_input(random.randbytes(8192))  # type: ignore[attr-defined]
+        keep.hypothesis.fuzz_one_input(random.randbytes(8192))
+    return drawn
+
+
+def _searched(values: Values, count: int, seed: int) -> list[Any]:
+    drawn: list[Any] = []
+    with suppress(Unsatisfiable):
+        seeded(seed)(_keeper(values, count, drawn))()
     return drawn

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from typing import Any, Protocol
 
 from jiter import from_json
@@ -22,7 +23,7 @@ from fcall.tools.syntax import MAX_BYTES, MAX_DEPTH, TOO_DEEP, Reader, TooMuchTo
 
 _COLON = ord(":")
 _SHORT = 300
-"""Longer text is likely to hold a colon, and costly to read twice."""
+"""Longer text goes to the schema first: it is costly to read twice, and pydantic would list every error in it."""
 
 
 class Parameters(Protocol):
@@ -51,12 +52,11 @@ class Validator:
     def validate(self, raw: Any) -> tuple[dict[str, Any], bytes, tuple[str, ...]]:
         """The values that the model gave, their JSON, and the repairs. Raises `ArgumentError`."""
         text = raw.encode() if type(raw) is str and raw.isascii() and len(raw) <= MAX_BYTES else as_bytes(raw)
-        if exact := self._exact:
+        if self._exact and len(text) < _SHORT:
             try:
                 # pydantic lets a repeated key pass, but with no colon to spare there is none.
-                if len(text) < _SHORT and len(values := exact.validate_json(text)) == text.count(_COLON):
+                if len(values := self._exact.validate_json(text)) == text.count(_COLON):
                     return values, text, ()
-                return exact.validate_python(from_json(text, catch_duplicate_keys=True, cache_mode="keys")), text, ()
             except ValueError:
                 pass
         return self._judge(raw, text)
@@ -67,6 +67,9 @@ class Validator:
         except ValueError:
             data = None
         clean = type(data) is dict and self._accepts(data)
+        if clean and self._exact:
+            with suppress(ValueError):
+                return self._exact.validate_python(data), text, ()
         shape = text.translate(SHAPE)
         if len(text) > 2 * MAX_DEPTH:
             _limit_depth(data, shape)

@@ -48,11 +48,13 @@ def _translated(schema: Any, floats: bool) -> Any:
         case "string", {"enum": [_, *_] as choices} if len(rules) == 1 and all(type(one) is str for one in choices):
             return core_schema.literal_schema(choices)
         case "array", {"items": items, **others}:
-            return {"type": "list", "items_schema": _translated(items, floats), **_bounds(others, _LENGTHS)}
+            return core_schema.list_schema(_translated(items, floats), fail_fast=True) | _bounds(others, _LENGTHS)
         case "object", {"properties": properties, **others} if others.keys() <= {"required", "additionalProperties"}:
+            if others.get("additionalProperties", False) is not False:
+                raise _NotExact
             return _object(properties, set(others.get("required", ())), floats)
         case "object", {"additionalProperties": values} if len(rules) == 1:
-            return core_schema.dict_schema(values_schema=_translated(values, floats))
+            return core_schema.dict_schema(values_schema=_translated(values, floats), fail_fast=True)
         case str(kind), _ if kind in _SCALARS:
             name, keywords = _SCALARS[kind]
             scalar: Any = {"type": name, **_bounds(rules, keywords)}
@@ -79,7 +81,7 @@ def _object(properties: dict[str, Any], required: set[str], floats: bool) -> Any
     return core_schema.typed_dict_schema(fields, extra_behavior="forbid", config=_CONFIG)
 
 
-def _bounds(rules: dict[str, Any], names: dict[str, str]) -> dict[str, int]:
+def _bounds(rules: dict[str, Any], names: dict[str, str]) -> Any:
     if not all(key in names and type(bound) is int and abs(bound) < _WHOLE_FLOATS for key, bound in rules.items()):
         raise _NotExact
     return {names[keyword]: bound for keyword, bound in rules.items()}

@@ -39,7 +39,7 @@ def plain_schema(annotation: Any, rich: Callable[[Any], Schema]) -> Schema:
     if (origin is Union or origin is UnionType) and arguments[1:] == (type(None),):
         value = plain_schema(arguments[0], rich)
         options = value["anyOf"] if value.keys() == {"anyOf"} else [value]
-        return {"anyOf": [*(option for option in options if option != _NULL), dict(_NULL)]} if value else {}
+        return {"anyOf": [*(option for option in options if option != _NULL), dict(_NULL)]}
     if origin is Annotated and (get_origin(arguments[0]) or arguments[0]) in (*_TYPES, list):
         return _bounded(plain_schema(arguments[0], rich), arguments[1:]) or rich(annotation)
     return {} if annotation is Any else rich(annotation)

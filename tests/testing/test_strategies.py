@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import pytest
 from grammar import judge
-from hypothesis import find, given, settings
+from hypothesis import HealthCheck, find, given, settings
 from hypothesis import strategies as st
 from pydantic import Field
 from specimens import SOUND, Tree
@@ -58,11 +58,17 @@ def test_invalid_arguments_are_refused_for_one_fault(sent):
 
 
 def test_near_misses_lie_just_outside_and_are_of_every_kind():
-    drawn = sample(invalid_arguments(book), 200)
+    drawn = sample(invalid_arguments(book), 500)
     assert {0, 9} <= {sent.get("seats") for sent in drawn if isinstance(sent.get("seats"), int)}
     assert any("day" not in sent for sent in drawn)
     assert any(sent.keys() - {"day", "seats", "area", "note"} for sent in drawn)
     assert any(sent.get("area") == "inx" for sent in drawn)
+
+
+@settings(max_examples=2, suppress_health_check=[HealthCheck.too_slow])
+@given(st.data())
+def test_near_misses_can_be_made_inside_a_hypothesis_test(data):
+    assert not judge(Tool(book).parameters)(data.draw(invalid_arguments(book)))
 
 
 def test_a_tool_that_takes_anything_has_no_invalid_arguments():
