@@ -1,8 +1,8 @@
 """Let a language model call ordinary Python functions."""
 
-from fcall.agents.agent import FunctionCallingAgent
-from fcall.agents.chat import Chat
-from fcall.agents.runs import RunResult
+from typing import TYPE_CHECKING
+
+from fcall.deferred import on_demand
 from fcall.errors import (
     ApprovalRequired,
     ArgumentError,
@@ -16,13 +16,22 @@ from fcall.errors import (
     ToolError,
 )
 from fcall.formats.reply import LLMResponse, Usage
-from fcall.models.protocol import Request
 from fcall.registry.functions import FunctionRegistry, Turn
 from fcall.tools.call import Caller, PendingCall, ToolCall
 from fcall.tools.mark import tool
 from fcall.tools.result import ErrorCode, Media, ToolOutput, ToolResult
 from fcall.tools.signature import Injected
 from fcall.tools.tool import Tool
+
+if TYPE_CHECKING:
+    from fcall.agents.agent import FunctionCallingAgent
+    from fcall.agents.chat import Chat
+    from fcall.agents.runs import RunResult
+    from fcall.models.protocol import Request
+else:
+    __getattr__, __dir__ = on_demand(
+        __name__, {"agents": ["Chat", "FunctionCallingAgent"], "agents.runs": ["RunResult"], "models": ["Request"]}
+    )
 
 __all__ = [
     "ApprovalRequired",

@@ -30,7 +30,9 @@ def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
     if page.name == "mcp.md":
         pytest.importorskip("mcp", reason="the mcp extra needs Python 3.11")
     script = tmp_path / "page.py"
-    script.write_text("\n".join(BLOCK.findall(page.read_text("utf-8"))) + "\nprint('reached the end')", "utf-8")
+    code = "\n".join(BLOCK.findall(page.read_text("utf-8")))
+    tests = [f"{name}()" for name in re.findall(r"^def (test_\w+)", code, re.M)]
+    script.write_text("\n".join([code, *tests, "print('reached the end')"]), "utf-8")
     monkeypatch.chdir(tmp_path)
     with Loopback(otherwise=plain_text) as server:
         for provider in ("OPENAI", "ANTHROPIC", "GEMINI", "DEEPSEEK", "GROQ", "MISTRAL", "OPENROUTER"):

@@ -11,7 +11,7 @@ SAMPLE = ROOT / "tests/data/typed_usage.py"
 
 @pytest.mark.parametrize(
     "checker",
-    [["mypy", "--strict", "--follow-imports=silent"], ["pyright", "--pythonpath", sys.executable]],
+    [["mypy", "--config-file", SAMPLE.with_name("mypy.ini")], ["pyright", "--pythonpath", sys.executable]],
     ids=["mypy", "pyright"],
 )
 def test_a_tool_keeps_its_type_and_options_are_typed(checker):

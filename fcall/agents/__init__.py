@@ -1,24 +1,13 @@
 """The loop, chat, and the patterns built on the loop."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from fcall.agents.active import ActiveRun, current_run
 from fcall.agents.agent import FunctionCallingAgent
 from fcall.agents.answer import AnswerTool
 from fcall.agents.chat import Chat
 from fcall.agents.loop import Continue, Finish
-
-_PATTERNS = {
-    "PlanSolveAgent": "plan_solve",
-    "ReActAgent": "react",
-    "ReActStep": "react",
-    "ReflectionAgent": "reflection",
-    "SimpleAgent": "simple",
-    "Verdict": "judged",
-    "react_steps": "react",
-    "verdicts": "judged",
-}
+from fcall.deferred import on_demand
 
 if TYPE_CHECKING:
     from fcall.agents.judged import Verdict, verdicts
@@ -27,13 +16,16 @@ if TYPE_CHECKING:
     from fcall.agents.reflection import ReflectionAgent
     from fcall.agents.simple import SimpleAgent
 else:
-
-    def __getattr__(name: str) -> Any:
-        """`import fcall` comes through here, and should not pay for the patterns."""
-        if name not in _PATTERNS:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_PATTERNS[name]}"), name)
-
+    __getattr__, __dir__ = on_demand(
+        __name__,
+        {
+            "judged": ["Verdict", "verdicts"],
+            "plan_solve": ["PlanSolveAgent"],
+            "react": ["ReActAgent", "ReActStep", "react_steps"],
+            "reflection": ["ReflectionAgent"],
+            "simple": ["SimpleAgent"],
+        },
+    )
 
 __all__ = [
     "ActiveRun",

@@ -1,8 +1,8 @@
 """Transport: a maker's SDK plus a format. No SDK is imported before the first request."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from fcall.deferred import on_demand
 from fcall.models.hosts import model_from
 from fcall.models.protocol import Model, Request, ainvoke
 
@@ -24,18 +24,12 @@ if TYPE_CHECKING:
     from fcall.models.openai import OpenAIChat, OpenAIResponses
     from fcall.models.prompted import Prompted
 else:
-    _MODULES = {
-        "AnthropicMessages": "anthropic",
-        "Gemini": "gemini",
-        "OpenAIChat": "openai",
-        "OpenAIResponses": "openai",
-        "Prompted": "prompted",
-    }
-
-    def __getattr__(name: str) -> Any:
-        if name not in _MODULES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
-
-    def __dir__() -> list[str]:
-        return __all__
+    __getattr__, __dir__ = on_demand(
+        __name__,
+        {
+            "anthropic": ["AnthropicMessages"],
+            "gemini": ["Gemini"],
+            "openai": ["OpenAIChat", "OpenAIResponses"],
+            "prompted": ["Prompted"],
+        },
+    )

@@ -114,7 +114,7 @@ class Store:
             os.makedirs(os.path.dirname(self._path), exist_ok=True)
             with suppress(FileExistsError):  # It will hold what users wrote, so it is for its owner alone.
                 os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
-        db = sqlite3.connect(self._path or ":memory:", PATIENCE, isolation_level=None, check_same_thread=False)
+        db = sqlite3.connect(self._path or ":memory:", timeout=PATIENCE, isolation_level=None, check_same_thread=False)
         self._close = weakref.finalize(self, db.close)
         try:
             self._check(db)

@@ -1,8 +1,8 @@
 """Test tools and agents. All but `ScriptedModel` needs the `testing` extra, and is loaded on first use."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
+from fcall.deferred import on_demand
 from fcall.extras import needs
 from fcall.testing.scripted import ScriptedModel
 
@@ -10,13 +10,11 @@ if TYPE_CHECKING:
     from fcall.testing.checking import check
     from fcall.testing.strategies import arguments, invalid_arguments
 else:
+    _load, __dir__ = on_demand(__name__, {"checking": ["check"], "strategies": ["arguments", "invalid_arguments"]})
 
     def __getattr__(name):
-        module = {"arguments": "strategies", "invalid_arguments": "strategies", "check": "checking"}.get(name)
-        if module is None:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         with needs("testing"):
-            return getattr(import_module(f"{__name__}.{module}"), name)
+            return _load(name)
 
 
 __all__ = ["ScriptedModel", "arguments", "check", "invalid_arguments"]

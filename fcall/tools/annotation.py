@@ -7,7 +7,7 @@ import threading
 import weakref
 from collections.abc import Hashable, Mapping
 from dataclasses import asdict
-from enum import Enum
+from enum import Enum, EnumMeta
 from typing import Any, Literal, get_args, get_origin
 
 from annotated_types import BaseMetadata
@@ -105,6 +105,9 @@ def schema_of(annotation: Any, local_names: Mapping[str, Any]) -> tuple[Schema, 
 
 
 def _generate(annotation: Any, local_names: Mapping[str, Any]) -> tuple[Schema, dict[str, Schema]]:
+    if _is_ordinary_enum(annotation):  # Its schema needs none of the work around it, which takes ten times as long.
+        body = _Truthful().enum_schema(core_schema.enum_schema(annotation, list(annotation.__members__.values())))
+        return {"$ref": f"#/$defs/{annotation.__name__}"}, {annotation.__name__: body}
     # In a list, a model or enum is a definition like any other, so that its uses can be counted.
     whole = _Truthful().generate(core_schema.list_schema(adapter_for(annotation, local_names).core_schema))
     definitions = whole.get("$defs", {})
@@ -119,6 +122,13 @@ def _generate(annotation: Any, local_names: Mapping[str, Any]) -> tuple[Schema, 
             if tag in member.get("properties", ()) and tag not in member.setdefault("required", []):
                 member["required"].append(tag)
     return whole["items"], definitions
+
+
+def _is_ordinary_enum(annotation: Any) -> bool:
+    if not isinstance(annotation, EnumMeta) or not annotation.__name__.isascii():
+        return False
+    hooks = ("__get_pydantic_core_schema__", "__get_pydantic_json_schema__")
+    return len(annotation) > 0 and not any(hasattr(annotation, hook) for hook in hooks)
 
 
 def _identity(item: Any) -> Any:

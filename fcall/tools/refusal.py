@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import json
 import reprlib
 from collections.abc import Collection, Iterable, Iterator
@@ -129,6 +128,8 @@ def nearest(wanted: str, names: Collection[str]) -> str:
     """All the names, or the nearest eight if there are more."""
     if len(names) <= MOST_NAMES:
         return ", ".join(shorten(name, 70) for name in names)
+    import difflib
+
     matcher = difflib.SequenceMatcher(b=wanted[:70].casefold())
 
     def distance(name: str, rough: bool) -> float:

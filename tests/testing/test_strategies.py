@@ -37,7 +37,7 @@ def test_arguments_are_json_that_needs_no_repair(tool):
 def test_arguments_reach_optional_parameters_bounds_and_recursion():
     def grow(root: Tree): ...
 
-    assert any(sent.get("area") == "out" and sent["seats"] == 8 for sent in sample(arguments(book), 100))
+    assert find(arguments(book), lambda sent: sent.get("area") == "out" and sent["seats"] == 8)
     roots = [sent["root"] for sent in sample(arguments(grow), 30)]
     assert any(child.get("children") for root in roots for child in root.get("children", ()))
 

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from fcall import FunctionCallingAgent, FunctionRegistry, tool
+from fcall import FunctionRegistry, tool
 
 
 def define(functions: list[Any]) -> tuple[Any, list[Any]]:
@@ -17,6 +17,7 @@ def caller(tools: Any, name: str) -> Callable[[str], Any]:
 
 
 def runner(functions: list[Any], url: str, model: str) -> Callable[[], Any]:
+    from fcall import FunctionCallingAgent
     from fcall.models import OpenAIChat
 
     agent = FunctionCallingAgent(OpenAIChat(model, base_url=url, api_key="none"), functions, max_depth=100)
