@@ -16,7 +16,6 @@ import time
 import tracemalloc
 from collections.abc import Callable, Iterator
 from datetime import date
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -225,20 +224,25 @@ def seconds(work: Work) -> float:
     return min(map(timed, [max(1, int(0.03 / timed(1)))] * 7))
 
 
-def memory(work: Work) -> tuple[int, int]:
-    """The bytes that Python still holds after the work, and held at most."""
-    gc.collect()
+def memory(work: Work) -> int:
+    """The most bytes that Python held for the work."""
     tracemalloc.start()
     assert work()
-    gc.collect()
-    held = tracemalloc.get_traced_memory()
+    _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    return held
+    return peak
 
 
-def varied_calls(registry: FunctionRegistry, count: int) -> bool:
-    texts = ('{"city": "c%d", "days": 3}', '{"City": "c%d", "days": "3"}', '{"k%d": 1}')
-    return sum(registry.call("f", texts[max(0, n % 20 - 17)] % n).ok for n in range(count)) == count * 19 // 20
+def held_over_calls(count: int) -> Iterator[tuple[int, int]]:
+    """The bytes held after each fifth of the calls. No two are alike; one in twenty is mended, and one refused."""
+    registry, texts = holding(forecast), ('{"city": "c%d", "days": 3}', '{"City": "c%d", "days": "3"}', '{"k%d": 1}')
+    tracemalloc.start()
+    for number in range(1, count + 1):
+        assert registry.call("f", texts[max(0, number % 20 - 17)] % number).ok == (number % 20 != 19)
+        if number % (count // 5) == 0:
+            gc.collect()
+            yield number, tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
 
 
 if __name__ == "__main__":
@@ -248,10 +252,9 @@ if __name__ == "__main__":
             print(f"{title:44}{seconds(work) / count * 1e6:9.1f} µs", flush=True)
     for title, make, size in GROWING:
         if word in title:
-            (few, least), (much, most) = ((seconds(work), memory(work)[1]) for work in (make(size // 10), make(size)))
+            (few, least), (much, most) = ((seconds(work), memory(work)) for work in (make(size // 10), make(size)))
             growth = f"{much / few:5.1f}x the time and {most / least:4.1f}x the memory of a tenth"
             print(f"{size:9,} {title:34}{much * 1e3:9.2f} ms {most / 1e6:6.1f} MB  {growth}", flush=True)
     if word in "memory":
-        registry = holding(forecast)
-        for count in (1_000, 100_000, 1_000_000):
-            print(f"memory held after {count:9,} calls: {memory(partial(varied_calls, registry, count))[0]:,} bytes")
+        for number, held in held_over_calls(1_000_000):
+            print(f"memory held after {number:9,} calls: {held / 1e6:.2f} MB")

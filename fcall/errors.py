@@ -11,6 +11,22 @@ if TYPE_CHECKING:
     from fcall.agents.runs import RunResult
     from fcall.tools.call import PendingCall
 
+__all__ = [
+    "ApprovalRequired",
+    "ArgumentError",
+    "DefinitionError",
+    "Fault",
+    "FcallError",
+    "LimitExceeded",
+    "MaxDepthExceeded",
+    "MissingExtraError",
+    "ModelError",
+    "RunStopped",
+    "SavedRunError",
+    "ToolError",
+    "UnknownToolError",
+]
+
 
 class FcallError(Exception):
     """Base of every exception that fcall defines."""

@@ -19,6 +19,18 @@ if TYPE_CHECKING:
     from fcall.agents.runs import RunResult
     from fcall.models.protocol import Model, Request
 
+__all__ = [
+    "Event",
+    "Listener",
+    "ModelAsked",
+    "ModelReplied",
+    "RunEnded",
+    "RunStarted",
+    "TextDelta",
+    "ToolFinished",
+    "ToolStarted",
+]
+
 log = logging.getLogger("fcall")
 
 

@@ -24,7 +24,7 @@ FRAMEWORKS = ["langchain", "pydantic_ai", "openai_agents"]
 LAYERS = ["beta_tool", "toolregistry", *FRAMEWORKS]
 TYPED = ["beta_tool", *FRAMEWORKS]  # toolregistry builds neither models nor dates.
 WORK = {
-    "cold": ("Cold start: import, 20 tools, export, one call", LAYERS, "cold", 20, "simple"),
+    "cold": ("Cold start: import, 20 tools, export, one call", [*LAYERS, "nothing"], "cold", 20, "simple"),
     "define": ("Define and export, a tool", LAYERS, "define", 102, None),
     "simple": ("One call, simple types", LAYERS, "call", 0, "simple"),
     "nested": ("One call: nested model, date, list", TYPED, "call", 0, "nested"),

@@ -14,6 +14,8 @@ from fcall.formats.history import Message
 from fcall.formats.reply import LLMResponse, as_dict, malformed_as_error, raise_if_error
 from fcall.tools.tool import Tool, as_tool
 
+__all__ = ["FormatName", "objections"]
+
 FormatName = Literal["openai", "openai-responses", "anthropic", "gemini", "mcp"]
 _WITH_REPLIES = ("openai", "openai-responses", "anthropic", "gemini")
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from itertools import islice
 from typing import Annotated, Any, Literal, ParamSpec
 
 from annotated_types import Ge
 
-from fcall import DefinitionError, ToolError, tool
+from fcall import DefinitionError, Tool, ToolError, tool
 from fcall.toolkits import saving, text
 from fcall.toolkits.matching import Query
 from fcall.toolkits.root import Inside, Root
@@ -61,7 +61,7 @@ class Files:
         self.list_files = _marked(self._list_files, max_chars=whole_page)
         self.search_files = _marked(self._search_files, max_chars=whole_page)
         if write and approval == "replace":
-            self.write_file = _marked(self._write_file, approval=self._replaces)
+            self.write_file: Callable[..., str] = _Guarded(_marked(self._write_file, approval=self._replaces))
             self.edit_file = _marked(self._edit_file)
         elif write:
             self.write_file = _marked(self._write_file, approval=bool(approval))
@@ -185,6 +185,23 @@ class Files:
             if len(self._judged) > _MOST_NOTED:  # Calls that were denied leave their notes behind.
                 del self._judged[next(iter(self._judged))]
         return is_there
+
+
+class _Guarded(Tool):
+    """A tool whose approval rule adds to a registry's default. As a plain option, it would take the default's place."""
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        return self.fn(*args, **keywords)
+
+    def with_options(self, **options: Any) -> Tool:
+        return (Tool if "approval" in options else _Guarded)(self, **options)
+
+    def with_defaults_of(self, defaults: Mapping[str, Any]) -> Tool:
+        tool = super().with_defaults_of(defaults)
+        own: Any = self.options["approval"]
+        if not (asked := defaults.get("approval")):
+            return tool
+        return _Guarded(tool, approval=lambda values: own(values) or asked is True or asked(values))
 
 
 def _marked(method: Callable[P, str], **options: Any) -> Callable[P, str]:

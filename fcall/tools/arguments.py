@@ -80,10 +80,11 @@ class Validator:
             raise self._not_the_models(data)
         if (build := self._build or self._parameters.build) is None:
             return data, text, repairs
+        del data  # Large arguments would be in memory twice.
         try:
             return build(text), text, repairs
         except ValidationError as error:
-            raise refuse(_objections(error, data)) from None
+            raise refuse(_objections(error, from_json(text))) from None
 
     def _not_the_models(self, data: dict[str, Any]) -> ArgumentError:
         return refuse(unknown_key(self._document.at(""), key) for key in data if key in self._reserved)

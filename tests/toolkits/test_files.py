@@ -363,6 +363,15 @@ def test_a_file_that_appears_during_the_write_is_kept(root, call, monkeypatch):
     assert (root / "new").read_text() == "theirs"
 
 
+@pytest.mark.parametrize("default", [True, lambda values: values["path"] == "new"])
+def test_a_registrys_default_approval_holds_for_new_files_too(root, default):
+    files, registry = Files(root, write=True), FunctionRegistry(approval=default, timeout=5)
+    registry.include(files, prefix="my_")
+    for path in ("new", "config.py"):
+        assert registry.call("my_write_file", {"path": path, "content": ""}, approve=lambda _: False).error == "denied"
+    assert files.write_file("new", "") == "Created new."
+
+
 def test_approval_can_be_asked_for_every_write_or_for_none(root):
     replace = {"path": "config.py", "content": "x"}
     with pytest.raises(ApprovalRequired):
