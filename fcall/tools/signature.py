@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypeVar, Unio
 
 from fcall.errors import DefinitionError
 from fcall.tools.call import Caller, ToolCall
-from fcall.tools.callables import innermost, layers
+from fcall.tools.callables import for_type_checkers, innermost, layers
 
 T = TypeVar("T")
 EMPTY = inspect.Parameter.empty
@@ -76,7 +76,8 @@ def read_signature(
             owner = layer.__self__ if isinstance(layer.__self__, type) else type(layer.__self__)
             names = {n: v for cls in owner.__mro__ for n, v in vars(cls).items() if isinstance(v, type)} | names
     names |= {variable.__name__: variable for variable in getattr(function, "__type_params__", ())}
-    resolve = partial(_resolve, global_names=getattr(function, "__globals__", {}), local_names=names)
+    global_names = getattr(function, "__globals__", {})
+    resolve = partial(_resolve, global_names=global_names, local_names=names)
 
     signature = _inspect(fn, tool, typed)
     named: list[Parameter] = []
@@ -87,10 +88,9 @@ def read_signature(
             continue
         try:
             annotation = resolve(given.annotation)
-        except Exception as error:
-            if typed and given.name not in inject:
-                raise fault(tool, given.name, f"its annotation cannot be resolved ({error})") from error
-            annotation = Any
+        except Exception:
+            needed = typed and given.name not in inject
+            annotation = _resolve_as_type_checker(tool, given, global_names, names) if needed else Any
         parameter, marked = Parameter(given.name, annotation, given.default), _mentions_injected(annotation)
         kind = given.kind
         if kind is given.VAR_KEYWORD:
@@ -102,7 +102,9 @@ def read_signature(
         elif marked:
             raise fault(tool, given.name, "Injected must be the whole annotation, or stand in an Optional")
         elif given.name == "self" and given.annotation is EMPTY and _in_class(function) and not named:
-            raise fault(tool, "self", "a method needs its object; register `obj.method`, or include `obj`")
+            if (scalar := getattr(function, "__objclass__", None)) not in (str, int, float):
+                raise fault(tool, "self", "a method needs its object; register `obj.method`, or include `obj`")
+            named.append(parameter._replace(annotation=scalar))
         else:
             named.append(parameter)
         if kind <= given.POSITIONAL_OR_KEYWORD:
@@ -140,7 +142,8 @@ def _inspect(fn: Callable[..., Any], tool: str, typed: bool) -> inspect.Signatur
     except (TypeError, ValueError) as error:
         if typed:
             raise DefinitionError(
-                f"Tool {tool!r} has no signature to read. Wrap it in a function of your own, or give params=."
+                f"Tool {tool!r} has no signature to read. Wrap it in a function of your own or, if it takes its "
+                "arguments as keywords, give params=."
             ) from error
         return inspect.signature(lambda **keywords: None)
 
@@ -162,6 +165,23 @@ def _resolve(annotation: Any, global_names: dict[str, Any], local_names: dict[st
             raise
         known = [kind for kind in (ToolCall, Caller) if re.search(rf"\b{kind.__name__}\b", written)]
         return Annotated[known[0] if known else Any, _FromContext]
+
+
+def _resolve_as_type_checker(
+    tool: str, given: inspect.Parameter, global_names: dict[str, Any], local_names: dict[str, Any]
+) -> Any:
+    """Adds each missing name to `local_names`, from the module's `if TYPE_CHECKING:` blocks."""
+    try:
+        while True:
+            try:
+                return _resolve(given.annotation, global_names, local_names)
+            except NameError as error:
+                if not error.name or error.name in local_names:
+                    raise
+                local_names[error.name] = for_type_checkers(error.name, global_names)
+    except Exception as error:
+        reason = f"its annotation cannot be resolved ({error}). Define the type in its module, or give params="
+        raise fault(tool, given.name, reason) from error
 
 
 @lru_cache(maxsize=1024)

@@ -63,7 +63,10 @@ class TypedParameters:
             return dict(adopt(*schema_of(annotation, self._signature.local_names), self._definitions))
         except Exception as error:
             if getattr(error, "code", None) in ("schema-for-unknown-type", "invalid-for-json-schema"):
-                reason = f"JSON cannot carry {annotation!r}. If the app supplies it, annotate it with Injected[...]"
+                reason = (
+                    f"JSON cannot carry {annotation!r}. If the app supplies it, annotate it with Injected[...]. "
+                    "For a function that you cannot change, give inject= or params="
+                )
             else:
                 cause = " ".join(getattr(error, "message", str(error)).split()).rstrip(".")
                 reason = f"pydantic cannot use {annotation!r}: {cause}"

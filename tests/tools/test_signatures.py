@@ -4,6 +4,7 @@ import inspect
 import math
 import os
 import re
+import runpy
 import sqlite3
 import weakref
 from collections.abc import Callable
@@ -468,3 +469,54 @@ def test_what_the_schema_asks_for_is_taken_where_pydantic_alone_would_refuse_it(
 
     f.__annotations__["x"] = annotation
     assert Tool(f).validate({"x": sent}) == {"x": value}
+
+
+FOR_TYPE_CHECKERS = """
+from __future__ import annotations
+import typing
+from fcall import Injected
+
+if typing.TYPE_CHECKING:
+    import datetime as dt, no_such_module
+    from collections.abc import Sequence
+    from typing import TypeAlias
+    from _typeshed import StrPath
+
+    Day = dt.date
+    Days: TypeAlias = Sequence[Day]
+    Quoted: TypeAlias = "dt.time | None"
+    Loop = list[Loop]
+
+def first(days: Days, at: Quoted = None, db: Injected[no_such_module.Db] = None) -> StrPath: return days[0].year
+def stubbed(x: StrPath): ...
+def looped(x: Loop): ...
+def misspelt(x: Dya): ...
+"""
+
+
+@pytest.fixture
+def checked_module(tmp_path):
+    (tmp_path / "checked.py").write_text(FOR_TYPE_CHECKERS)
+    return runpy.run_path(str(tmp_path / "checked.py"))
+
+
+def test_types_that_are_there_for_type_checkers_alone_are_resolved(checked_module):
+    first = checked_module["first"]
+    assert properties(first)["days"] == {"type": "array", "items": {"type": "string", "format": "date"}}
+    assert FunctionRegistry([first]).call("first", {"days": ["2026-01-02"], "at": "12:00"}).unwrap() == 2026
+    assert not {"dt", "Days"} & first.__globals__.keys()
+
+
+@pytest.mark.parametrize(("name", "cause"), [("stubbed", "_typeshed"), ("looped", "Loop"), ("misspelt", "Dya")])
+def test_a_type_that_cannot_be_had_is_named_with_the_way_out(checked_module, name, cause):
+    with pytest.raises(DefinitionError, match=rf"parameter 'x'.*{cause}.*params="):
+        properties(checked_module[name])
+
+
+def test_a_method_of_a_json_scalar_takes_its_object_as_a_parameter():
+    registry = FunctionRegistry([str.split, int.bit_length])
+    assert properties(str.split)["self"] == {"type": "string"}
+    assert registry.call("split", {"self": "a-b", "sep": "-"}).value == ["a", "b"]
+    assert registry.call("bit_length", {"self": "8"}).value == 4
+    with pytest.raises(DefinitionError, match="needs its object"):
+        properties(list.append)
