@@ -58,6 +58,8 @@ class Examination:
                 self._search(passed, runner.faults, runner.confirms)
             except DefinitionError as error:
                 self._add(Finding(tool.name, "context", f"It was not run. {error}", _parameter_in(error)))
+            if passed and not runner.has_succeeded and not self.findings:
+                self.notes.append("no call succeeded, so no result was checked; give the parameters `examples`")
 
     def _add(self, finding: Finding) -> None:
         if finding.rule not in self._waived:

@@ -63,6 +63,7 @@ class Runner:
         self._registries: dict[float, FunctionRegistry] = {}
         self._inner: list[ToolResult] = []
         self._hangs = 0
+        self.has_succeeded = False
 
     def faults(self, sent: Arguments) -> Faults:
         """Raises `DefinitionError` if the context lacks an entry."""
@@ -73,6 +74,7 @@ class Runner:
             # Each try at a smaller input costs this wait, so from now on it only has to be far above the usual.
             self._hangs, self._limit = self._hangs + 1, min(self._seconds, max(0.25, 20 * self._slowest))
             return {"hang": Finding(name, "hang", f"It gave no result within {self._seconds:g} s.")}
+        self.has_succeeded |= result.ok
         error = result.exception
         if error and result.content.endswith(f"): The tool raised {type(error).__name__}."):
             text = f"It raised {_described(error, self._tool)}. Raise ToolError, or narrow the type."

@@ -214,6 +214,14 @@ def test_check_shows_progress_and_a_command_that_reproduces_each_finding(fcall, 
     assert fcall("check shop:divide --run --examples 20 --waive divide:exception")[0] == 0
 
 
+def test_check_tells_when_the_tool_refused_every_input(fcall):
+    write("picky.py", 'def picky(code: str):\n    "Look up."\n    raise ValueError("No such code.")')
+    code, _, err = fcall("check picky:picky --run --examples 5")
+    assert code == 0
+    assert "picky: ok; no call succeeded" in err
+    assert "no call succeeded" not in fcall("check shop:single --run --examples 5")[2]
+
+
 def version(parameters):
     header = "from typing import *\nfrom pydantic import *\nfrom datetime import date\nfrom fcall import tool\n"
     write("api.py", f"{header}@tool\ndef f({parameters}): ...")
