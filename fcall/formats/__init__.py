@@ -81,6 +81,8 @@ def read_reply(reply: Any) -> tuple[Format, LLMResponse]:
     format = next((one for piece in pieces for one in map(format_named, _WITH_REPLIES) if one.matches(piece)), None)
     if format is None:
         raise_if_error(pieces[0] if pieces else {"error": "the stream was empty"})
+        if "role" in pieces[0]:
+            raise DefinitionError("respond takes the provider's whole reply, not the message inside it.")
         raise ModelError(f"The reply is in no known format. Its keys are: {', '.join(list(pieces[0])[:12]) or 'none'}.")
     with malformed_as_error():
         if whole:

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
+
+from pydantic_core import from_json
 
 from fcall.errors import DefinitionError
 from fcall.formats.reply import LLMResponse
@@ -94,8 +97,21 @@ def not_run(call: ToolCall, why: str = "the run stopped first") -> ToolResult:
     return error_result(call, ErrorCode.NOT_RUN, f"This call did not run: {why}.")
 
 
+def _sendable(given: Any, position: int) -> Message:
+    call = given if type(given) is dict else plain(given)
+    if not isinstance(call.get("id"), str):
+        raise DefinitionError(f"A call in history[{position}] has no id, so no result can answer it.")
+    if "function" not in call:
+        return call
+    sent = call["function"].get("arguments")
+    with suppress(TypeError, ValueError):
+        if type(from_json(sent, allow_inf_nan=False)) is dict:
+            return call
+    return call | {"function": call["function"] | {"arguments": ToolCall("", "", sent).text}}
+
+
 def closed(history: Iterable[Any]) -> list[Message]:
-    """A copy of a caller's history in which every call has a result."""
+    """A copy of a caller's history in which every call has a result, and arguments that are a JSON object."""
     messages: list[Message] = []
     waiting: list[str] = []
 
@@ -108,9 +124,9 @@ def closed(history: Iterable[Any]) -> list[Message]:
         if message["role"] != "tool":
             if waiting:
                 close()
-            waiting = [call["id"] for call in message.get("tool_calls") or ()]
-            if not waiting:
-                message.pop("tool_calls", None)
+            calls = [_sendable(call, position) for call in message.pop("tool_calls", None) or ()]
+            if waiting := [call["id"] for call in calls]:
+                message["tool_calls"] = calls
         elif message.get("tool_call_id") in waiting:
             waiting.remove(message["tool_call_id"])
         else:

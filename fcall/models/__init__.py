@@ -3,8 +3,6 @@
 from typing import TYPE_CHECKING
 
 from fcall.deferred import on_demand
-from fcall.models.hosts import model_from
-from fcall.models.protocol import Model, Request, ainvoke
 
 __all__ = [
     "AnthropicMessages",
@@ -21,15 +19,19 @@ __all__ = [
 if TYPE_CHECKING:
     from fcall.models.anthropic import AnthropicMessages
     from fcall.models.gemini import Gemini
+    from fcall.models.hosts import model_from
     from fcall.models.openai import OpenAIChat, OpenAIResponses
     from fcall.models.prompted import Prompted
+    from fcall.models.protocol import Model, Request, ainvoke
 else:
     __getattr__, __dir__ = on_demand(
         __name__,
         {
             "anthropic": ["AnthropicMessages"],
             "gemini": ["Gemini"],
+            "hosts": ["model_from"],
             "openai": ["OpenAIChat", "OpenAIResponses"],
             "prompted": ["Prompted"],
+            "protocol": ["Model", "Request", "ainvoke"],
         },
     )

@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from fcall.errors import ApprovalRequired, DefinitionError, ToolError
-from fcall.tools.attempt import Raised
 from fcall.tools.call import PendingCall
+from fcall.tools.outcome import Raised
 from fcall.tools.result import ErrorCode, ToolResult
 from fcall.tools.running import Job
 from fcall.tools.steps import Steps, settled

@@ -62,7 +62,7 @@ class FunctionRegistry:
         **options: Unpack[SharedOptions],
     ) -> None:
         if not isinstance(tools, Iterable):
-            raise DefinitionError(f"Tools go in a list, and {tools!r} is none.")
+            raise DefinitionError(f"Give the tools as a list, such as [my_tool], not as {tools!r}.")
         self._defaults = checked(options, "FunctionRegistry", SharedOptions.__optional_keys__)
         self.listeners = tuple(listeners)
         self._middleware = tuple(middleware)

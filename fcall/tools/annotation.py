@@ -108,8 +108,13 @@ def _generate(annotation: Any, local_names: Mapping[str, Any]) -> tuple[Schema, 
     if _is_ordinary_enum(annotation):  # Its schema needs none of the work around it, which takes ten times as long.
         body = _Truthful().enum_schema(core_schema.enum_schema(annotation, list(annotation.__members__.values())))
         return {"$ref": f"#/$defs/{annotation.__name__}"}, {annotation.__name__: body}
+    return exported(adapter_for(annotation, local_names).core_schema)
+
+
+def exported(core: core_schema.CoreSchema) -> tuple[Schema, dict[str, Schema]]:
+    """The JSON Schema of one of pydantic's, and the definitions that it refers to."""
     # In a list, a model or enum is a definition like any other, so that its uses can be counted.
-    whole = _Truthful().generate(core_schema.list_schema(adapter_for(annotation, local_names).core_schema))
+    whole = _Truthful().generate(core_schema.list_schema(core))
     definitions = whole.get("$defs", {})
     for node in walk(whole):
         for name in [name for name in _BOUNDS if type(node.get(name)) in (int, float)]:
@@ -125,7 +130,7 @@ def _generate(annotation: Any, local_names: Mapping[str, Any]) -> tuple[Schema, 
 
 
 def _is_ordinary_enum(annotation: Any) -> bool:
-    if not isinstance(annotation, EnumMeta) or not annotation.__name__.isascii():
+    if not isinstance(annotation, EnumMeta) or not re.fullmatch(r"\w+", annotation.__name__, re.ASCII):
         return False
     hooks = ("__get_pydantic_core_schema__", "__get_pydantic_json_schema__")
     return len(annotation) > 0 and not any(hasattr(annotation, hook) for hook in hooks)

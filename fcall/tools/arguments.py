@@ -46,7 +46,8 @@ class Validator:
         self._tool_names, self._document = tool_names, document
         self._accepts, self._parameters, self._reserved = document.closed.accepts, parameters, parameters.reserved
         self._has_decimals = any(node.get("pattern") == DECIMAL_PATTERN for node in walk(parameters.schema))
-        self._exact = exact_reader(parameters.schema, floats=parameters.floats) if parameters.is_json else None
+        is_flat = parameters.is_json and "properties" in parameters.schema  # An open mapping takes reserved names too.
+        self._exact = exact_reader(parameters.schema, floats=parameters.floats) if is_flat else None
         self._build = None if self._exact else parameters.build
 
     def validate(self, raw: Any) -> tuple[dict[str, Any], bytes, tuple[str, ...]]:
@@ -144,10 +145,11 @@ def _objections(error: ValidationError, data: Any) -> Iterator[Fault]:
     """What pydantic refuses although the schema allows it: users' validators, and rules that no keyword states."""
     for item in error.errors(include_url=False, include_input=False)[: MOST_PROBLEMS * 4]:
         if item["type"] == "union_tag_invalid" and item["ctx"]["discriminator"] == "fits()":
-            continue  # It is from a guard in `building`, and another member has the reason.
+            continue  # It is from a guard in `unions`, and another member has the reason.
         message, cause = item["msg"], item.get("ctx", {}).get("error")
-        if isinstance(cause, BaseException) and (trace := cause.__traceback__):
-            message = str(cause) if raised_in(cause, trace.tb_frame.f_globals) else f"refused ({type(cause).__name__})"
+        if isinstance(cause, BaseException):
+            is_own = (trace := cause.__traceback__) and raised_in(cause, trace.tb_frame.f_globals)
+            message = str(cause) if is_own else f"refused ({type(cause).__name__})"
         path, value = [], data
         for step in item["loc"]:  # pydantic also lists the members of unions here, which mean nothing to a model.
             if step in (value if type(value) is dict else range(len(value)) if type(value) is list else ()):

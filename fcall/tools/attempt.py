@@ -1,106 +1,22 @@
-"""One attempt at a function: call it in the right place, await it, read its generator, and catch what it raises."""
+"""One attempt at a function, in the right place: this thread, another, an event loop or an executor."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import Callable
 from contextvars import copy_context
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from types import CoroutineType
 from typing import TYPE_CHECKING, Any
 
 from fcall.errors import ToolError
-from fcall.tools.callables import innermost
-from fcall.tools.encoding import Trimmer
-from fcall.tools.failure import raised_in
+from fcall.tools.outcome import Later, Raised, finish, start, to_end
 from fcall.tools.result import ErrorCode
 from fcall.tools.steps import Step
 from fcall.tools.tool import Tool
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
-
-READY = frozenset({str, int, float, bool, type(None), dict, list})
-"""Types of values that need no awaiting, reading or unpacking."""
-
-
-@dataclass(frozen=True)
-class Raised:
-    error: BaseException
-    for_caller: bool = False
-    """Whether the tool's author wrote its text. Settled here, as a traceback does not leave a worker process."""
-    code: ErrorCode = ErrorCode.FAILED
-
-
-@dataclass(slots=True)
-class Later:
-    value: Awaitable[Any] | AsyncIterator[Any]
-
-
-def start(fn: Callable[..., Any], args: Any, keywords: dict[str, Any], limit: int) -> Any:
-    """The value, `Raised`, or what is left to await."""
-    try:
-        value = fn(*args, **keywords)
-        return value if type(value) in READY else _read(value, limit)
-    except (Exception, SystemExit) as error:
-        return raised(error, fn)
-
-
-def to_end(fn: Callable[..., Any], args: Any, keywords: dict[str, Any], limit: int) -> Any:
-    """The value or `Raised`. This is what an executor is given, so it stays picklable."""
-    outcome = start(fn, args, keywords, limit)
-    if type(outcome) is not Later:
-        return outcome
-    from fcall.tools.threads import block_on
-
-    return block_on(finish(outcome, fn, limit))
-
-
-def raised(error: BaseException, fn: Callable[..., Any]) -> Raised:
-    module = getattr(innermost(fn), "__globals__", None)
-    return Raised(error, isinstance(error, ValueError) and raised_in(error, module))
-
-
-def _read(value: Any, limit: int) -> Any:
-    if type(value) is CoroutineType or isinstance(value, (Awaitable, AsyncIterator)):
-        return Later(value)
-    if not isinstance(value, Iterator):
-        return value
-    items, trimmer = [], Trimmer(limit)
-    for item in value:
-        items.append(_measured(item, trimmer))
-        if trimmer.room < 0:
-            break
-    if hasattr(value, "gi_frame"):
-        value.close()  # type: ignore[attr-defined]
-    return items
-
-
-def _measured(item: Any, trimmer: Trimmer) -> Any:
-    plain = trimmer.plain(item)
-    return plain if isinstance(item, Iterator) else item
-
-
-async def finish(outcome: Any, fn: Callable[..., Any], limit: int) -> Any:
-    """Await what `start` left."""
-    try:
-        while type(outcome) is Later and (type(outcome.value) is CoroutineType or isinstance(outcome.value, Awaitable)):
-            if type(value := await outcome.value) in READY:
-                return value
-            outcome = _read(value, limit)
-        if type(outcome) is not Later:
-            return outcome
-        items, trimmer, source = [], Trimmer(limit), outcome.value
-        async for item in source:  # type: ignore[union-attr]
-            items.append(_measured(item, trimmer))
-            if trimmer.room < 0:
-                break
-        if hasattr(source, "aclose"):
-            await source.aclose()
-        return items
-    except (Exception, SystemExit) as error:
-        return raised(error, fn)
 
 
 class Attempt:
@@ -181,6 +97,7 @@ def _hand_over(executor: Executor, work: tuple[Any, ...]) -> Future[Any]:
 
     from fcall.tools.parcel import pack
 
+    work = (*work, False)  # The caller writes the text.
     if isinstance(executor, ProcessPoolExecutor):
         return executor.submit(pack(partial(_in_worker, pickle.dumps, *work), pickle.dumps))
     if "distributed" in sys.modules:

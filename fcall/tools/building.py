@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping
-from datetime import date, time, timedelta
 from enum import Enum
 from functools import partial
 from typing import Annotated, Any
@@ -16,8 +14,7 @@ from typing_extensions import TypedDict
 from fcall.tools.annotation import adapter_for
 from fcall.tools.fields import Field
 from fcall.tools.signature import Parameter
-
-_TEMPORAL = ("date", "datetime", "time", "timedelta")
+from fcall.tools.unions import guarded_members
 
 
 def builder(fields: list[Field], extra: Parameter | None, local_names: Mapping[str, Any]) -> Callable[[bytes], Any]:
@@ -29,7 +26,7 @@ def builder(fields: list[Field], extra: Parameter | None, local_names: Mapping[s
         hints[field.name] = Annotated[hint, field.fill] if field.fill else hint
     others = {"extra_items": extra.annotation} if extra else {}
     adapter = adapter_for(TypedDict("Arguments", hints, total=False, **others), local_names)  # type: ignore[operator]
-    guarded = _fitted(adapter.core_schema)
+    guarded = _fitted(adapter.core_schema, adapter.core_schema.get("definitions", []))
     validator = adapter.validator
     if guarded != adapter.core_schema:
         # Without the flag, which pydantic's own rebuilds pass too, a model keeps its unguarded validator.
@@ -38,24 +35,18 @@ def builder(fields: list[Field], extra: Parameter | None, local_names: Mapping[s
     return partial(validator.validate_json, strict=False)
 
 
-def _fitted(schema: Any) -> Any:
+def _fitted(schema: Any, definitions: Any) -> Any:
     """A copy of pydantic's schema that reads JSON as the exported one describes it."""
-    if type(schema) is list:
-        return [_fitted(item) for item in schema]
+    if type(schema) in (list, tuple):
+        return type(schema)(_fitted(item, definitions) for item in schema)
     if type(schema) is not dict:
         return schema
     kind = schema.get("type")
     as_is = ("default", "metadata", "serialization") if type(kind) is str else ()
-    copy = {key: value if key in as_is else _fitted(value) for key, value in schema.items()}
+    copy = {key: value if key in as_is else _fitted(value, definitions) for key, value in schema.items()}
+    if kind == "union":
+        copy["choices"] = guarded_members(schema["choices"], copy["choices"], definitions)
     return _RULES[kind](copy) if type(kind) is str and kind in _RULES else copy
-
-
-def _guard_union(schema: Any) -> Any:
-    """Unguarded, `date | str` reads "86400" as a date, and `Literal[1] | bool` reads true as 1."""
-    members = [member[0] if type(member) is tuple else member for member in schema["choices"]]
-    if any(member["type"] in _TEMPORAL for member in members) or sum(map(_takes_one, members)) > 1:
-        schema["choices"] = [_guard_member(member) for member in members]
-    return schema
 
 
 def _choose_by_json(schema: Any) -> Any:
@@ -68,6 +59,12 @@ def _choose_by_json(schema: Any) -> Any:
     return core_schema.no_info_before_validator_function(
         lambda value: by_json.get(to_json(value), value), schema, ref=reference
     )
+
+
+def _read_at_once(schema: Any) -> Any:
+    """pydantic's own iterator validates late, and cannot be copied, so an approver would use it up."""
+    reference = schema.pop("ref", None)
+    return core_schema.no_info_after_validator_function(iter, schema | {"type": "list"}, ref=reference)
 
 
 def _tag_by_json(schema: Any) -> Any:
@@ -88,29 +85,8 @@ def _take_names_for_paths(schema: Any) -> Any:
 
 
 _RULES = {
-    "union": _guard_union,
+    "generator": _read_at_once,
     "tagged-union": _tag_by_json,
     **dict.fromkeys(("literal", "enum"), _choose_by_json),
     **dict.fromkeys(("model-fields", "typed-dict", "dataclass-args"), _take_names_for_paths),
 }
-
-
-def _takes_one(member: Any) -> bool:
-    """Whether pydantic would give it 1, 1.0 or true."""
-    return member["type"] in ("int", "bool") or any(value in (0, 1) for value in member.get("expected", ()))
-
-
-def _guard_member(member: Any) -> Any:
-    def fits(value: Any) -> str:
-        if member["type"] == "literal":
-            same = any(value == one and isinstance(value, bool) == isinstance(one, bool) for one in member["expected"])
-        elif member["type"] == "bool":
-            same = isinstance(value, bool)
-        else:
-            same = isinstance(value, (date, time, timedelta)) or bool(
-                re.match(r"\d{4}-\d\d-|\d\d:\d\d|[+-]?P", str(value))
-            )
-        return "yes" if same else "no"
-
-    loose = member["type"] in ("literal", "bool", *_TEMPORAL)
-    return core_schema.tagged_union_schema({"yes": member}, fits) if loose else member

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import threading
-from collections.abc import Hashable, MutableMapping
+from collections.abc import Hashable, Iterator, MutableMapping
 from contextlib import suppress
 from typing import Any
 
@@ -38,7 +38,7 @@ class ResultCache:
 def cache_key(values: dict[str, Any], injected: dict[str, Any]) -> Any:
     """None if an injected value is unhashable, which skips the cache."""
     try:
-        key = _frozen(values), tuple((type(value), value) for value in injected.values())
+        key = _frozen(dict(sorted(values.items()))), tuple((type(value), value) for value in injected.values())
         hash(key)
     except (TypeError, RecursionError):
         return None
@@ -46,13 +46,15 @@ def cache_key(values: dict[str, Any], injected: dict[str, Any]) -> Any:
 
 
 def _frozen(value: Any) -> Any:
-    """Equal only for values that a function cannot tell apart: not 1 and True, nor one instant in two time zones."""
+    """Equal only for values that a function cannot tell apart: not 1 and True, nor two key orders or time zones."""
     if isinstance(value, dict):
-        return type(value), frozenset((_frozen(key), _frozen(item)) for key, item in value.items())
+        return type(value), tuple((_frozen(key), _frozen(item)) for key, item in value.items())
     if isinstance(value, (list, tuple)):
         return type(value), tuple(map(_frozen, value))
     if isinstance(value, (set, frozenset)):
         return type(value), frozenset(map(_frozen, value))
+    if isinstance(value, Iterator):
+        raise TypeError
     if hasattr(value, "model_fields_set"):
         return type(value), _frozen(dict(value)), frozenset(value.model_fields_set)
     if dataclasses.is_dataclass(value):

@@ -8,10 +8,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from fcall.errors import ToolError
-from fcall.tools.attempt import Raised
 from fcall.tools.call import PendingCall
 from fcall.tools.callables import is_async
 from fcall.tools.encoding import encode
+from fcall.tools.outcome import Raised
 from fcall.tools.result import ErrorCode, ToolResult
 from fcall.tools.running import Job, run
 from fcall.tools.steps import Step, Steps, adrive, drive

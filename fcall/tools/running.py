@@ -8,14 +8,16 @@ import time
 from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from types import CoroutineType
 from typing import Any
 
 from fcall.errors import ArgumentError, DefinitionError, ToolError
-from fcall.tools.attempt import READY, Attempt, Later, Raised, finish, start
+from fcall.tools.attempt import Attempt
 from fcall.tools.cache import MISS, cache_key
 from fcall.tools.call import Caller, PendingCall, ToolCall
-from fcall.tools.encoding import encode, error_result
+from fcall.tools.encoding import encode, encode_if_ready, error_result
 from fcall.tools.failure import text_of
+from fcall.tools.outcome import FAILURES, Later, Raised, Written, finish, raised, read
 from fcall.tools.result import ErrorCode, Sent, ToolOutput, ToolResult, as_call, succeeded
 from fcall.tools.signature import EMPTY, fault
 from fcall.tools.steps import IS_ASYNC, Step, Steps
@@ -70,12 +72,17 @@ def run_plain(
         values, text, repairs = validator.validate(sent[2])
     except (Exception, SystemExit) as error:
         return _refusal(tool, ToolCall(*sent), error)
-    if signature.by_keyword:
-        outcome = start(tool.fn, (), values, limit)
-    else:
-        outcome = start(tool.fn, *signature.arrange(values, injected), limit)
-    if type(outcome) in READY and not repairs:
-        return succeeded(sent, encode(outcome, limit), outcome)
+    try:
+        if signature.by_keyword:
+            value = tool.fn(**values)
+        else:
+            args, keywords = signature.arrange(values, injected)
+            value = tool.fn(*args, **keywords)
+        if not repairs and type(value) is not CoroutineType and (content := encode_if_ready(value, limit)):
+            return succeeded(sent, content, value)
+        outcome = read(value, limit)
+    except FAILURES as error:
+        outcome = raised(error, tool.fn)
     return (_rest if type(outcome) is Later else _conclude)(tool, sent, outcome, text, repairs)
 
 
@@ -141,30 +148,29 @@ async def _sleep(seconds: float) -> None:
 
 def _conclude(tool: Tool, sent: Sent, outcome: Any, text: bytes, repairs: tuple[str, ...]) -> ToolResult:
     """Encode a function's value or failure."""
-    if type(outcome) in READY and not repairs:
-        return succeeded(sent, encode(outcome, tool.max_chars), outcome)
-    call = as_call(sent)
     notes: dict[str, Any] = {"repairs": repairs, "mended": text.decode()} if repairs else {}
     if type(outcome) is Raised:
-        return _failure(tool, call, outcome, **notes)
-    output = outcome if isinstance(outcome, ToolOutput) else ToolOutput(outcome)
-    value = output.content if output.value is None else output.value
-    return ToolResult(
-        call, encode(output.content, tool.max_chars), value, media=output.media, final=output.final, **notes
-    )
+        return _failure(tool, as_call(sent), outcome, **notes)
+    value, content = (outcome.value, outcome.text) if type(outcome) is Written else (outcome, None)
+    if isinstance(value, ToolOutput):
+        notes |= {"media": value.media, "final": value.final}
+        content = content or encode(value.content, tool.max_chars)
+        value = value.content if value.value is None else value.value
+    content = content or encode(value, tool.max_chars)
+    return ToolResult(as_call(sent), content, value, **notes) if notes else succeeded(sent, content, value)
 
 
-def _failure(tool: Tool, call: ToolCall, raised: Raised, **notes: Any) -> ToolResult:
-    error, expose = raised.error, tool.options.get("expose", ())
-    expected = isinstance(error, ToolError) or (raised.for_caller and raised.code is ErrorCode.FAILED)
+def _failure(tool: Tool, call: ToolCall, failed: Raised, **notes: Any) -> ToolResult:
+    error, expose = failed.error, tool.options.get("expose", ())
+    expected = isinstance(error, ToolError) or (failed.for_caller and failed.code is ErrorCode.FAILED)
     log.log(logging.INFO if expected else logging.WARNING, "Tool %r failed", tool.name, exc_info=error)
-    if expected or raised.for_caller:
+    if expected or failed.for_caller:
         text = text_of(error)
     elif isinstance(error, expose if isinstance(expose, type) else tuple(expose)):
         text = f"{type(error).__name__}: {text_of(error)}"
     else:
         text = f"The tool raised {type(error).__name__}."
-    return error_result(call, raised.code, text, tool.max_chars, exception=error, **notes)
+    return error_result(call, failed.code, text, tool.max_chars, exception=error, **notes)
 
 
 def _copied(values: dict[str, Any]) -> dict[str, Any]:

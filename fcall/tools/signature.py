@@ -13,7 +13,8 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypeVar, Unio
 
 from fcall.errors import DefinitionError
 from fcall.tools.call import Caller, ToolCall
-from fcall.tools.callables import for_type_checkers, innermost, layers
+from fcall.tools.callables import innermost, layers
+from fcall.tools.type_checking import for_type_checkers
 
 T = TypeVar("T")
 EMPTY = inspect.Parameter.empty

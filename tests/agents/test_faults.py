@@ -105,6 +105,7 @@ def test_a_real_ctrl_c_keeps_finished_calls_and_marks_the_running_one(options):
         chat.send("Go")
     release.set()
     assert errors(chat) == [None, "interrupted", "not_run"]
+    assert "outcome is unknown" in chat.run.results[1].content
     assert chat.resume().output == "Done"
 
 

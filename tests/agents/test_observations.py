@@ -1,0 +1,102 @@
+"""What listeners, patterns and approvers are told."""
+
+import pytest
+from support import assert_fit_to_send, calls
+
+from fcall import (
+    ApprovalRequired,
+    DefinitionError,
+    FunctionCallingAgent,
+    FunctionRegistry,
+    LLMResponse,
+    MaxDepthExceeded,
+    Tool,
+    Usage,
+)
+from fcall.events import ToolFinished
+from fcall.testing import ScriptedModel
+
+ONE = Tool(lambda: 1, name="one")
+
+
+def test_each_event_has_what_happened(side):
+    events, model = [], ScriptedModel([calls("one"), calls("one"), "Done."])
+    agent = FunctionCallingAgent(model, [ONE], max_depth=1, listeners=[events.append])
+    with pytest.raises(MaxDepthExceeded, match="max_depth=1") as caught:
+        side.run(agent, "Go")
+    started, asked, replied, *_, ended = events
+    assert (started.run.messages, started.resumed, started.model) == (asked.request.messages, False, model)
+    assert [call.name for call in replied.response.tool_calls] == ["one"]
+    assert (ended.run, ended.error) == (caught.value.run, caught.value)
+    assert "limit of 1 rounds" in ended.run.results[-1].content
+
+    events.clear()
+    side.resume(agent, ended.run)
+    assert events[0].resumed is True
+
+
+def test_a_pattern_gets_each_turn_whole():
+    turns = []
+
+    class Watching(FunctionCallingAgent):
+        def next_move(self, run, turn):
+            turns.append(turn)
+            return super().next_move(run, turn)
+
+    replies = [calls("one", "one", usage=Usage(3, 4), stop="length"), LLMResponse("Done.")]
+    run = Watching(ScriptedModel(replies), [ONE]).run("Go")
+    assert [(turn.messages, turn.usage, turn.stop) for turn in turns] == [
+        (run.messages[1:4], Usage(3, 4), "length"),
+        (run.messages[4:], Usage(), "end"),
+    ]
+
+
+def test_a_refused_call_among_parallel_ones_is_heard_of(side):
+    events = []
+    registry = FunctionRegistry([ONE], parallel=True, listeners=[events.append])
+    side.respond(registry, calls("one", "other", "one"))
+    assert sorted(event.name for event in events if isinstance(event, ToolFinished)) == ["one", "one", "other"]
+
+
+def test_an_unknown_name_is_answered_with_the_nearest():
+    registry = FunctionRegistry(ONE.with_options(name=name) for name in [*"abcdefghij", "weather"])
+    assert "The tools are: weather" in registry.call("wether").content
+
+
+@pytest.mark.parametrize("answer", [False, None, "", 1])
+def test_an_approver_sees_the_context_and_only_a_text_is_a_reason(answer):
+    seen, registry = [], FunctionRegistry([ONE], approval=True)
+    result = registry.call("one", context={"user": 1}, approve=lambda call: seen.append(call.context) or answer)
+    assert (result.content, seen) == ("Error (denied): The call was not approved, and did not run.", [{"user": 1}])
+
+
+def test_a_pause_names_its_tools_and_a_broken_predicate_keeps_its_exception():
+    with pytest.raises(ApprovalRequired, match=r"needed for: one\.$"):
+        FunctionRegistry([ONE], approval=True).respond(calls("one", "one"))
+    assert type(FunctionRegistry([ONE], approval=lambda values: values["x"]).call("one").exception) is KeyError
+
+
+def asking(id="a", arguments="{}"):
+    call = {"id": id, "type": "function", "function": {"name": "one", "arguments": arguments}}
+    return {"role": "assistant", "content": None, "tool_calls": [call]}
+
+
+@pytest.mark.parametrize("arguments", ["{a: 1}", '{"a": ', {"a": 1}, None, "[]"])
+def test_broken_arguments_in_a_history_are_made_fit_to_send(arguments):
+    history = [asking(arguments=arguments)]
+    assert_fit_to_send(FunctionCallingAgent(ScriptedModel(["Done."])).run("Go", history=history).messages)
+    assert history == [asking(arguments=arguments)]
+
+
+RESULT = {"role": "tool", "tool_call_id": "a", "content": "1"}
+
+
+@pytest.mark.parametrize("history", [[RESULT], [asking(), RESULT, RESULT], [asking(id=None)]])
+def test_a_history_that_cannot_be_sent_is_refused_with_the_place(history):
+    with pytest.raises(DefinitionError, match=rf"history\[{len(history) - 1}\]"):
+        FunctionCallingAgent(ScriptedModel(["Done."])).run("Go", history=history)
+
+
+def test_a_message_in_place_of_a_reply_is_named():
+    with pytest.raises(DefinitionError, match="whole reply"):
+        FunctionRegistry([ONE]).respond(asking())
