@@ -1,5 +1,7 @@
 """What listeners, patterns and approvers are told."""
 
+from dataclasses import replace
+
 import pytest
 from support import assert_fit_to_send, calls
 
@@ -100,3 +102,26 @@ def test_a_history_that_cannot_be_sent_is_refused_with_the_place(history):
 def test_a_message_in_place_of_a_reply_is_named():
     with pytest.raises(DefinitionError, match="whole reply"):
         FunctionRegistry([ONE]).respond(asking())
+
+
+def test_a_chat_takes_one_turn_at_a_time():
+    chat = FunctionCallingAgent(ScriptedModel(["Hello."])).chat()
+    with pytest.raises(DefinitionError, match="no turn to resume"):
+        chat.resume()
+    next(stream := chat.stream("Hi"))
+    with pytest.raises(DefinitionError, match="middle of a turn"):
+        chat.send("Again")
+    stream.close()
+    assert chat.resume().output == "Hello."
+
+
+def test_a_tool_that_is_removed_while_the_steps_run_is_not_offered():
+    registry, model = FunctionRegistry([ONE]), ScriptedModel([calls("one"), "Done."])
+
+    def remove(request):
+        if "one" in registry:
+            registry.unregister("one")
+        return replace(request, tools=list(request.tools))
+
+    assert FunctionCallingAgent(model, registry, prepare=[remove]).run("Go").results[0].error == "unknown_tool"
+    assert model.requests[0].tools == []

@@ -337,3 +337,16 @@ def test_making_a_model_imports_no_sdk_and_a_missing_one_names_its_extra():
     """)
     assert '".[anthropic]"' in printed
     assert '".[gemini]"' in printed
+
+
+def test_a_choice_among_some_tools_narrows_every_turn_and_forces_only_the_first(server, model, format):
+    names = [{"type": "function", "function": {"name": name}} for name in ("add", "second")]
+    choice = {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": names}}
+    server.play(whole(format, None, ("add", {"a": 2})), whole(format, "Three."))
+    tools = [add, Tool(add, name="second"), Tool(add, name="third")]
+    FunctionCallingAgent(with_settings(model, tool_choice=choice), tools).run("Go.")
+    for body, forces in zip(server.bodies, (True, False), strict=True):
+        chosen = json.dumps(body.get("tool_choice") or body["toolConfig"])
+        allowed = json.dumps(body["tools"]) if format == "anthropic" else chosen
+        assert ("second" in allowed, "third" in allowed) == (True, False)
+        assert any(word in chosen.lower() for word in ('"required"', '"any"')) == forces

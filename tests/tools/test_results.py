@@ -138,3 +138,20 @@ def test_the_cache_tells_key_orders_apart_but_not_argument_orders():
         {"order": {"b": 1, "a": 1}, "n": 1},
     ]
     assert [registry.call("f", each).value for each in sent] == [0, 0, 1]
+
+
+@pytest.mark.parametrize("annotation", [list[int], set[int], Model, Box])
+def test_the_cache_goes_by_the_content_of_an_argument(annotation):
+    counter = itertools.count()
+
+    def f(x: annotation):
+        return next(counter)
+
+    registry = FunctionRegistry([Tool(f, cache=True)])
+    sent = [{"content": n} if annotation in (Model, Box) else [n] for n in (1, 2, 1)]
+    assert [registry.call("f", {"x": each}).unwrap() for each in sent] == [0, 1, 0]
+
+
+def test_media_from_a_path_has_its_name_and_type(tmp_path):
+    (tmp_path / "Chart.PNG").write_bytes(b"bytes")
+    assert Media.from_path(tmp_path / "Chart.PNG") == Media(b"bytes", "image/png", "Chart.PNG")
