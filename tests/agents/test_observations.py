@@ -1,5 +1,7 @@
 """What listeners, patterns and approvers are told."""
 
+import threading
+import time
 from dataclasses import replace
 
 import pytest
@@ -125,3 +127,33 @@ def test_a_tool_that_is_removed_while_the_steps_run_is_not_offered():
 
     assert FunctionCallingAgent(model, registry, prepare=[remove]).run("Go").results[0].error == "unknown_tool"
     assert model.requests[0].tools == []
+
+
+def test_a_calls_events_have_the_call_and_its_time(side):
+    events = []
+    before = time.perf_counter()
+    result = side.call(FunctionRegistry([ONE], listeners=[events.append]), "one")
+    assert (events[0].call, events[1].result) == (result.call, result)
+    assert 0 < events[1].seconds <= time.perf_counter() - before
+
+
+def test_calls_that_do_not_run_keep_their_places_and_say_why():
+    reply = calls(*["one"] * 258, stop="length")
+    *_, over, cut = results = FunctionRegistry([ONE]).respond(reply).results
+    assert [result.call.id for result in results] == [call.id for call in reply.tool_calls]
+    assert "at most 256 calls" in over.content
+    assert "cut off by the token limit" in cut.content
+
+
+@pytest.mark.parametrize("between", [[], ["other"], [("meet", "{")]])
+def test_two_parallel_calls_run_together_even_around_a_refused_one(between):
+    barrier = threading.Barrier(2, timeout=10)
+    registry = FunctionRegistry([Tool(lambda: barrier.wait(), name="meet")], parallel=True)
+    first, *_, last = registry.respond(calls("meet", *between, "meet")).results
+    assert {first.unwrap(), last.unwrap()} == {0, 1}
+
+
+@pytest.mark.parametrize(("count", "options"), [(1, {}), (2, {"executor": "inline"})])
+def test_a_parallel_call_that_is_alone_or_inline_stays_on_the_callers_thread(count, options):
+    registry = FunctionRegistry([Tool(lambda: threading.get_ident(), name="where")], parallel=True, **options)
+    assert {result.value for result in registry.respond(calls(*["where"] * count)).results} == {threading.get_ident()}
