@@ -8,7 +8,7 @@ import pytest
 from pydantic import BaseModel
 from support import call_once
 
-from fcall import FunctionRegistry, Tool
+from fcall import DefinitionError, FunctionRegistry, Tool
 
 PYTHON, KEYS, FENCE = "read Python literals", "quoted bare keys", "removed a code fence"
 
@@ -102,3 +102,35 @@ def test_an_injected_name_is_not_mended_at_the_top_and_means_nothing_below():
     registry = FunctionRegistry([Tool(g, inject="user")])
     assert registry.call("g", {"part": {"number": 1}, "user": "x"}, {"user": "app"}).error == "invalid_arguments"
     assert registry.call("g", {"part": {"number": 1, "USER": "x"}}, {"user": "app"}).value == "x"
+
+
+def test_valid_rich_arguments_list_no_repair():
+    assert Tool(f).validate('{"part": {"number": 1}}')["part"] == Count(number=1)
+    assert call_once(lambda anything: 1, '{"anything": []}').repairs == ()
+
+
+def test_a_mending_that_spoils_valid_arguments_is_taken_back():
+    schema = {"type": "object", "properties": {"user_id": {"type": "integer"}}}
+    result = call_once(lambda **values: values, '{userId: "someone"}', params=schema)
+    assert (result.value, result.repairs) == ({"userId": "someone"}, (KEYS,))
+
+
+def test_only_invalid_arguments_can_be_too_large_to_mend():
+    def total(ns: list[int]):
+        return sum(ns)
+
+    assert call_once(total, json.dumps({"ns": [1e16] * 820_000})).ok
+    assert 'ns[0]: expected integer, got "1"' in call_once(total, json.dumps({"ns": ["1"] * 400_000})).content
+
+
+@pytest.mark.parametrize(
+    ("schema", "start"),
+    [
+        ({"properties": {"n": {"type": "whole"}}}, "Tool 'f', parameter 'n': not a valid JSON Schema: \"whole\""),
+        ({"properties": {}, "minProperties": "one"}, "Tool 'f': not a valid JSON Schema: \"one\""),
+    ],
+)
+def test_a_faulty_schema_is_named_with_its_parameter(schema, start):
+    with pytest.raises(DefinitionError) as caught:
+        call_once(lambda **values: 1, params={"type": "object", **schema})
+    assert str(caught.value).startswith(start)
