@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from pydantic_core import from_json
@@ -12,9 +11,10 @@ from pydantic_core import from_json
 from fcall.errors import DefinitionError
 from fcall.formats.reply import LLMResponse
 from fcall.tools.call import ToolCall
-from fcall.tools.encoding import error_result, valid_text
+from fcall.tools.encoding import error_result
 from fcall.tools.result import ErrorCode, Media, ToolResult
 from fcall.tools.tool import wire_name
+from fcall.tools.trimming import valid_text
 
 Message = dict[str, Any]
 Prompt = str | Sequence[str | Media | Mapping[str, Any]]
@@ -97,6 +97,15 @@ def not_run(call: ToolCall, why: str = "the run stopped first") -> ToolResult:
     return error_result(call, ErrorCode.NOT_RUN, f"This call did not run: {why}.")
 
 
+def object_in(sent: Any) -> dict[str, Any] | None:
+    """A stored call's arguments, if they are the text of a JSON object. A caller's own history may have others."""
+    try:
+        value = from_json(sent, allow_inf_nan=False)
+    except (TypeError, ValueError):
+        return None
+    return value if type(value) is dict else None
+
+
 def _sendable(given: Any, position: int) -> Message:
     call = given if type(given) is dict else plain(given)
     if not isinstance(call.get("id"), str):
@@ -104,9 +113,8 @@ def _sendable(given: Any, position: int) -> Message:
     if "function" not in call:
         return call
     sent = call["function"].get("arguments")
-    with suppress(TypeError, ValueError):
-        if type(from_json(sent, allow_inf_nan=False)) is dict:
-            return call
+    if object_in(sent) is not None:
+        return call
     return call | {"function": call["function"] | {"arguments": ToolCall("", "", sent).text}}
 
 

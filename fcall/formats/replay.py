@@ -10,9 +10,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from pydantic_core import from_json
-
-from fcall.formats.history import Message
+from fcall.formats.history import Message, object_in
 from fcall.tools.call import ToolCall
 
 Item = dict[str, Any]
@@ -36,13 +34,10 @@ def woven(
 
 
 def arguments_of(call: Item) -> dict[str, Any]:
-    """A stored call's arguments as an object. A caller's own history may have broken ones."""
+    """A stored call's arguments as an object, mended if need be."""
     sent = call["function"].get("arguments")
-    try:
-        value = from_json(sent, allow_inf_nan=False)
-    except (TypeError, ValueError):
-        value = None
-    return value if type(value) is dict else ToolCall("", "", sent).arguments or {}
+    value = object_in(sent)
+    return value if value is not None else ToolCall("", "", sent).arguments or {}
 
 
 def without(item: Item, *keys: str) -> Item:

@@ -10,8 +10,8 @@ from typing import Any, Literal, get_args
 
 from fcall.errors import DefinitionError, ModelError
 from fcall.tools.call import ToolCall
-from fcall.tools.encoding import valid_text
 from fcall.tools.refusal import shorten
+from fcall.tools.trimming import valid_text
 
 Stop = Literal["end", "length", "refusal", "pause"]
 _STOPS = get_args(Stop)

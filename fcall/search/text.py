@@ -14,9 +14,9 @@ from typing import NamedTuple
 import Stemmer  # type: ignore[import-not-found]
 
 from fcall import DefinitionError, Tool
-from fcall.tools.encoding import valid_text
 from fcall.tools.lazy import LazyTool
 from fcall.tools.schema import walk
+from fcall.tools.trimming import valid_text
 
 MOST_CHARS = 2000
 BEGINNING = "*"

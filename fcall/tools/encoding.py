@@ -10,8 +10,7 @@ from pydantic_core import to_json
 from fcall.tools.call import ToolCall
 from fcall.tools.options import MAX_CHARS
 from fcall.tools.result import ErrorCode, ToolResult
-from fcall.tools.trimming import SCALARS, Trimmer, needs_no_trimming
-from fcall.tools.trimming import valid_text as valid_text
+from fcall.tools.trimming import SCALARS, Trimmer, needs_no_trimming, valid_text
 
 _ERROR = re.compile(rf"Error \((?:{'|'.join(ErrorCode)})\): ")
 

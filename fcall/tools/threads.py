@@ -80,7 +80,7 @@ def in_thread(fn: Callable[..., T], *args: Any) -> Future[T]:
 
 
 async def to_thread(fn: Callable[..., T], *args: Any) -> T:
-    """Awaiting `in_thread` would do, but two chained futures take twice the time of this one."""
+    """Awaiting `in_thread` would do, but two chained futures are slower than this one."""
     loop = asyncio.get_running_loop()
     future: asyncio.Future[tuple[Any, BaseException | None]] = loop.create_future()
 

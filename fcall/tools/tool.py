@@ -18,12 +18,12 @@ from fcall.tools.call import RawArguments
 from fcall.tools.callables import docstring_of, is_async, local_names, name_of
 from fcall.tools.declared import DeclaredParameters, copy_params
 from fcall.tools.docstring import read_docstring
-from fcall.tools.encoding import valid_text
 from fcall.tools.mark import Mark, mark_of
 from fcall.tools.options import MAX_CHARS, ToolOptions, checked
 from fcall.tools.schema import Schema
 from fcall.tools.signature import Signature, read_signature
 from fcall.tools.subschema import Document
+from fcall.tools.trimming import valid_text
 from fcall.tools.typed import TypedParameters
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from fcall import ApprovalRequired, ErrorCode, ToolCall, ToolResult, Usage
 from fcall.events import Event, ModelAsked, ModelReplied, RunEnded, RunStarted, TextDelta, ToolFinished, ToolStarted
 from fcall.extras import needs
 from fcall.formats.history import Message, assistant_message
-from fcall.tools.encoding import valid_text
+from fcall.tools.trimming import valid_text
 from fcall.trace.visible import arguments_text, message_text, model_names
 
 with needs("otel"):
